@@ -1,0 +1,31 @@
+# tile_library(<name> [MLIR] SOURCES <files...> USES <targets...>)
+# tile_executable(<name> [MLIR] SOURCES <files...> USES <targets...>)
+#
+# Headers are included by folder: "support/DType.h" under compiler/, "analysis/Report.h" elsewhere.
+# MLIR marks a target whose sources include MLIR; they share one precompiled header.
+
+file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/MlirHeaders.cpp" CONTENT "")
+add_library(TileMlirHeaders OBJECT "${PROJECT_BINARY_DIR}/MlirHeaders.cpp")
+target_precompile_headers(TileMlirHeaders PRIVATE "${PROJECT_SOURCE_DIR}/cmake/MlirHeaders.h")
+
+function(_tile_configure name)
+  cmake_parse_arguments(arg "MLIR" "" "SOURCES;USES" ${ARGN})
+  target_sources(${name} PRIVATE ${arg_SOURCES})
+  target_link_libraries(${name} PUBLIC ${arg_USES})
+  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/compiler" "${PROJECT_SOURCE_DIR}")
+  if(arg_MLIR)
+    target_include_directories(${name} SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/compiler")
+    target_precompile_headers(${name} REUSE_FROM TileMlirHeaders)
+    add_dependencies(${name} TileIrGenerated)
+  endif()
+endfunction()
+
+function(tile_library name)
+  add_library(${name} STATIC)
+  _tile_configure(${name} ${ARGN})
+endfunction()
+
+function(tile_executable name)
+  add_executable(${name})
+  _tile_configure(${name} ${ARGN})
+endfunction()

@@ -1,0 +1,43 @@
+// The tile dialect's definition and the enums and types that both dialects use.
+#ifndef TILEWRIGHT_BASE
+#define TILEWRIGHT_BASE
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Tile_Enum<string name, list<list<string>> cases> : I32EnumAttr<name, name,
+    !foreach(index, !range(cases), I32EnumAttrCase<cases[index][0], index, cases[index][1]>)> {
+  let cppNamespace = "::tw::tile";
+}
+
+def Tile_Scope : Tile_Enum<"Scope",
+    [["Global", "global"], ["Shared", "shared"], ["Fragment", "fragment"], ["Local", "local"]]>;
+def Tile_Policy : Tile_Enum<"Policy", [["Square", "square"], ["FullRow", "full_row"], ["FullCol", "full_col"]]>;
+// Max and min drop a NaN operand. The abs forms take the absolute value of each element first.
+def Tile_Combiner : Tile_Enum<"Combiner", [["Sum", "sum"], ["Max", "max"], ["Min", "min"], ["AbsSum", "abssum"],
+    ["AbsMax", "absmax"], ["BitAnd", "bitand"], ["BitOr", "bitor"], ["BitXor", "bitxor"]]>;
+def Tile_ShuffleKind : Tile_Enum<"ShuffleKind", [["Index", "idx"], ["Xor", "bfly"], ["Up", "up"], ["Down", "down"]]>;
+// The three kinds of asynchronous work that a thread commits in groups: cp.async, TMA stores and wgmma.
+def Tile_Queue : Tile_Enum<"Queue", [["Copies", "copies"], ["Stores", "stores"], ["Gemms", "gemms"]]>;
+
+def Tile_Dialect : Dialect {
+  let name = "tile";
+  let cppNamespace = "::tw::tile";
+  let summary = "What the author wrote: buffers, and operations that a block's threads carry out together";
+  let useDefaultTypePrinterParser = 1;
+  let useDefaultAttributePrinterParser = 1;
+  let hasConstantMaterializer = 1;
+}
+
+def Tile_Pointer : TypeDef<Tile_Dialect, "Pointer"> {
+  let mnemonic = "pointer";
+  let summary = "The start of a tensor in global memory";
+}
+
+def Tile_Scalar : AnyTypeOf<[AnySignlessInteger, AnyFloat]>;
+def Tile_Index : AnyTypeOf<[I32, I64]>;
+
+#endif

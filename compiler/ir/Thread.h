@@ -1,0 +1,17 @@
+// The thread dialect; Thread.td says what each op means.
+#pragma once
+
+#include "ir/Tile.h"
+
+#include "ir/ThreadDialect.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "ir/ThreadTypes.h.inc"
+#define GET_OP_CLASSES
+#include "ir/ThreadOps.h.inc"
+
+namespace tw::thread {
+
+/// A string on the `scf.if` that selects a warp role: the role's name.
+constexpr llvm::StringLiteral roleAttr = "thread.role";
+
+} // namespace tw::thread

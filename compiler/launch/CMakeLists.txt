@@ -1,0 +1,1 @@
+tile_library(TileLaunch SOURCES Expr.cpp USES TileSupport)

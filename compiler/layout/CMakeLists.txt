@@ -1,0 +1,1 @@
+tile_library(TileLayout SOURCES Layout.cpp SharedLayout.cpp USES TileSupport)

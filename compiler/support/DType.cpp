@@ -1,0 +1,60 @@
+#include "support/DType.h"
+
+#include "llvm/ADT/StringSwitch.h"
+
+#include <array>
+
+namespace tw {
+namespace {
+
+struct Row {
+  const char *name;
+  int bits;
+};
+
+// In the order of the enumerators.
+constexpr std::array<Row, 15> table = {{
+    {"bool", 8},
+    {"int8", 8},
+    {"int16", 16},
+    {"int32", 32},
+    {"int64", 64},
+    {"uint8", 8},
+    {"uint16", 16},
+    {"uint32", 32},
+    {"uint64", 64},
+    {"float8_e4m3fn", 8},
+    {"float8_e5m2", 8},
+    {"float16", 16},
+    {"bfloat16", 16},
+    {"float32", 32},
+    {"float64", 64},
+}};
+
+} // namespace
+
+llvm::StringRef nameOf(DType dtype) { return table[static_cast<size_t>(dtype)].name; }
+
+std::optional<DType> parseDType(llvm::StringRef name) {
+  for (size_t index = 0; index < table.size(); ++index)
+    if (name == table[index].name)
+      return static_cast<DType>(index);
+  return llvm::StringSwitch<std::optional<DType>>(name)
+      .Case("float", DType::Float32)
+      .Case("half", DType::Float16)
+      .Case("double", DType::Float64)
+      .Case("short", DType::Int16)
+      .Case("int", DType::Int32)
+      .Case("uint", DType::UInt32)
+      .Case("long", DType::Int64)
+      .Case("float8_e4m3", DType::Float8E4M3)
+      .Default(std::nullopt);
+}
+
+int bitsOf(DType dtype) { return table[static_cast<size_t>(dtype)].bits; }
+
+bool isFloat(DType dtype) { return dtype >= DType::Float8E4M3; }
+
+bool isSignedInteger(DType dtype) { return dtype >= DType::Int8 && dtype <= DType::Int64; }
+
+} // namespace tw

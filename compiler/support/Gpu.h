@@ -1,0 +1,50 @@
+// Targets and cards, as data. The limits are those of the CUDA programming guide's compute-capability table.
+#pragma once
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
+
+#include <cstdint>
+
+namespace tw {
+
+constexpr int warpSize = 32;
+constexpr int warpGroupSize = 128;
+constexpr int maxThreadsPerBlock = 1024;
+constexpr int maxRegistersPerThread = 255;
+constexpr int registersPerSm = 65536;
+
+struct Gpu {
+  llvm::StringRef name;        ///< What `--gpu` takes, such as "H100".
+  llvm::StringRef productName; ///< What the driver calls it.
+  llvm::StringRef target;      ///< Such as "sm_90a".
+  int capability;              ///< Major * 10 + minor.
+  int smCount;
+  int maxThreadsPerSm;
+  int maxBlocksPerSm;
+  int64_t sharedBytesPerSm;
+
+  /// The driver keeps 1 KiB of shared memory for each block.
+  int64_t maxSharedBytesPerBlock() const { return sharedBytesPerSm - 1024; }
+  bool hasTma() const { return capability >= 90; }
+  bool hasWgmma() const { return capability == 90; }
+};
+
+/// The first card of each target is its default.
+llvm::ArrayRef<Gpu> knownGpus();
+/// The default card of a target ("sm_90" means "sm_90a"), or null.
+const Gpu *findTarget(llvm::StringRef target);
+/// A card by name, in any case, or null.
+const Gpu *findGpu(llvm::StringRef name);
+
+struct Occupancy {
+  int blocksPerSm;
+  llvm::StringRef limit; ///< "shared", "registers", "threads" or "blocks".
+};
+
+Occupancy computeOccupancy(const Gpu &gpu, int threads, int64_t sharedBytes, int registersPerThread);
+
+/// The most registers that each thread may have for `blocksPerSm` blocks of `threads` to run together.
+int registerBudget(int threads, int blocksPerSm);
+
+} // namespace tw
