@@ -1,0 +1,102 @@
+// Reads a TileLang file: finds its kernels and their values, and traces each to tile IR. Callers need no MLIR.
+//
+// Invariant: no code of the file runs, every call ends, and nothing is kept between calls.
+#pragma once
+
+#include "ir/Program.h"
+#include "support/Diagnostic.h"
+#include "support/Gpu.h"
+
+#include <functional>
+#include <optional>
+#include <variant>
+
+namespace tw::language {
+
+/// Gives the text of a file, or nothing if there is none.
+using FileReader = std::function<std::optional<std::string>(const std::string &path)>;
+
+/// Reads a regular file from the disk.
+std::optional<std::string> readFromDisk(const std::string &path);
+
+/// `-D name=expression`. The expression is evaluated in the file's scope.
+struct Definition {
+  std::string name;
+  std::string expression;
+};
+
+/// A tensor that the caller is about to pass.
+struct TensorArgument {
+  std::vector<int64_t> shape;
+  DType dtype = DType::Float32;
+};
+
+struct Request {
+  std::string path; ///< As it should appear in ranges. Imports and pyproject.toml are found from it.
+  std::string text;
+  FileReader readFile = readFromDisk; ///< For imported files, tests and pyproject.toml.
+  std::string kernel;                 ///< Trace only the kernels of this name. Empty means all.
+  std::vector<Definition> definitions;
+  const Gpu *gpu = nullptr; ///< From `--target` or `--gpu`. Null leaves the choice to the file.
+  /// The input tensors in call order. They bind `T.const` names, and only `-D` wins over them.
+  std::vector<TensorArgument> inputs;
+};
+
+/// In order of precedence.
+enum class ValueSource : uint8_t { Flag, Input, Directive, Case, CallSite, Autotune, Default };
+
+/// "-D", "input", "directive", "case", "call", "autotune" or "default".
+llvm::StringRef nameOf(ValueSource source);
+
+/// A host value that a kernel was built with.
+struct KernelValue {
+  std::string name;
+  std::string text; ///< As Python writes it; a dtype is its bare name.
+  /// The value, if JSON has its type. A string or a dtype is a string with no quotes; anything else is `text`.
+  std::variant<std::monostate, bool, int64_t, double, std::string> data;
+  ValueSource source = ValueSource::Default;
+  SourceRange range; ///< Where it was given. Not known for a flag or an input.
+};
+
+/// What `-D` gave for a run-time scalar or a `T.dynamic` size, named as in the program's signature.
+struct RuntimeValue {
+  std::string name;
+  std::variant<int64_t, double> value;
+};
+
+enum class KernelStatus : uint8_t { Traced, Failed, NeedsValues, Unsupported };
+
+struct Kernel {
+  std::string name;   ///< Of the outermost function that takes its values.
+  SourceRange range;  ///< That function's name in its `def`.
+  SourceRange extent; ///< The whole definition.
+  std::vector<KernelValue> values;
+  std::vector<RuntimeValue> runtimeValues;
+  const Gpu *gpu = nullptr; ///< Never null.
+  std::string targetReason; ///< "flag", "directive", "configuration" or "default".
+  KernelStatus status = KernelStatus::Failed;
+  /// A finding inside a macro or an imported file has its range there. Any status but `Traced` has a finding here,
+  /// except that a syntax error in the kernel is among the file's.
+  std::vector<Diagnostic> diagnostics;
+  ir::Program program; ///< Verified tile IR, in a context of its own. Empty unless the status is `Traced`.
+};
+
+struct FileResult {
+  /// The names of all the file's kernels, selected or not, in source order.
+  std::vector<std::string> kernelNames;
+  std::vector<Kernel> kernels; ///< The selected ones.
+  /// Findings about the file itself: syntax errors, bad directives, input past a limit.
+  std::vector<Diagnostic> diagnostics;
+  /// Mistakes in the request, each a whole sentence: a `-D` expression that cannot be evaluated, a bad pyproject.toml.
+  std::vector<std::string> usageErrors;
+  /// The `-D` names that no selected kernel of this file takes. Bad usage if no other file takes them either.
+  std::vector<std::string> unusedDefinitions;
+  /// Whether the text imports TileLang. A Python file that does not is none of our business.
+  bool usesTileLang = false;
+
+  bool hasKernels() const { return !kernelNames.empty(); }
+};
+
+FileResult importFile(const Request &request);
+
+} // namespace tw::language
