@@ -6,7 +6,16 @@
 
 file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/MlirHeaders.cpp" CONTENT "")
 add_library(TileMlirHeaders OBJECT "${PROJECT_BINARY_DIR}/MlirHeaders.cpp")
-target_precompile_headers(TileMlirHeaders PRIVATE "${PROJECT_SOURCE_DIR}/cmake/MlirHeaders.h")
+target_precompile_headers(TileMlirHeaders PRIVATE
+  <mlir/Dialect/Arith/IR/Arith.h>
+  <mlir/Dialect/Math/IR/Math.h>
+  <mlir/Dialect/SCF/IR/SCF.h>
+  <mlir/IR/Builders.h>
+  <mlir/IR/BuiltinOps.h>
+  <mlir/IR/IRMapping.h>
+  <mlir/IR/Matchers.h>
+  <llvm/ADT/TypeSwitch.h>
+  <llvm/Support/FormatVariadic.h>)
 
 function(_tile_configure name)
   cmake_parse_arguments(arg "MLIR" "" "SOURCES;USES" ${ARGN})
