@@ -1,0 +1,16 @@
+// A launch plan as versioned JSON. docs/profiling.md describes the format.
+//
+// Invariant: in a plan that was read, every index names a parameter of the right kind and the last variant always
+// holds.
+#pragma once
+
+#include "launch/LaunchPlan.h"
+
+#include "llvm/Support/JSON.h"
+
+namespace tw::launch {
+
+llvm::json::Value toJSON(const LaunchPlan &plan);
+llvm::Expected<LaunchPlan> parsePlan(const llvm::json::Value &json);
+
+} // namespace tw::launch
