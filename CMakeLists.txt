@@ -15,4 +15,6 @@ include(Mlir)
 include(TileTargets)
 
 add_subdirectory(compiler)
+add_subdirectory(analysis)
+add_subdirectory(cli)
 add_subdirectory(tests/unit)

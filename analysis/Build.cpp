@@ -1,0 +1,181 @@
+#include "analysis/Build.h"
+
+#include "analysis/Crash.h"
+#include "support/Text.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <chrono>
+
+namespace tw::analysis {
+namespace {
+
+/// Stores the length of its life.
+class Stopwatch {
+public:
+  explicit Stopwatch(double &milliseconds) : milliseconds_(milliseconds) {}
+  ~Stopwatch() { milliseconds_ = std::chrono::duration<double, std::milli>(Clock::now() - start_).count(); }
+  Stopwatch(const Stopwatch &) = delete;
+  Stopwatch &operator=(const Stopwatch &) = delete;
+
+private:
+  using Clock = std::chrono::steady_clock;
+
+  double &milliseconds_;
+  Clock::time_point start_ = Clock::now();
+};
+
+Status statusOf(language::KernelStatus status) {
+  switch (status) {
+  case language::KernelStatus::Traced:
+    return Status::Traced;
+  case language::KernelStatus::Failed:
+    return Status::Failed;
+  case language::KernelStatus::NeedsValues:
+    return Status::NeedsValues;
+  case language::KernelStatus::Unsupported:
+    return Status::Unsupported;
+  }
+  llvm_unreachable("unknown status");
+}
+
+/// What has no place of its own is the whole kernel's.
+void addFindings(KernelReport &kernel, std::vector<Diagnostic> findings) {
+  for (Diagnostic &finding : findings) {
+    if (!finding.range.isKnown())
+      finding.range = kernel.range;
+    llvm::erase_if(finding.related, [](const RelatedPlace &place) { return !place.range.isKnown(); });
+    kernel.diagnostics.push_back(std::move(finding));
+  }
+}
+
+KernelBuild beginBuild(language::Kernel kernel) {
+  KernelBuild build{.report = {.name = std::move(kernel.name),
+                               .range = std::move(kernel.range),
+                               .extent = std::move(kernel.extent),
+                               .gpu = kernel.gpu,
+                               .targetReason = std::move(kernel.targetReason),
+                               .values = std::move(kernel.values),
+                               .status = statusOf(kernel.status)},
+                    .tileProgram = std::move(kernel.program),
+                    .runtimeValues = std::move(kernel.runtimeValues)};
+  addFindings(build.report, std::move(kernel.diagnostics));
+  return build;
+}
+
+/// The passes report a fragment that cannot fit on its own; ptxas's figure then joins that finding.
+void reportSpills(KernelReport &kernel, const LaunchReport &launch) {
+  const Origin &fragment = launch.summary.largestFragment;
+  std::string spills = "ptxas spills " + formatBytes(launch.ptxas->spillBytes) + " per thread to local memory";
+  auto foreseen = llvm::find_if(kernel.diagnostics, [&](const Diagnostic &finding) {
+    return finding.code == Code::RegisterSpill && finding.range == fragment.range;
+  });
+  if (foreseen != kernel.diagnostics.end()) {
+    foreseen->message += "; " + spills;
+    return;
+  }
+  llvm::StringRef culprit = fragment == launch.summary.origin ? "" : "; this is the largest fragment";
+  addFindings(kernel, {Diagnostic(Code::RegisterSpill, fragment,
+                                  llvm::formatv("{0}{1}. Smaller tiles need fewer registers", spills, culprit))});
+}
+
+} // namespace
+
+FileReport FileBuild::report() const {
+  FileReport whole = header;
+  for (const KernelBuild &kernel : kernels)
+    whole.kernels.push_back(kernel.report);
+  return whole;
+}
+
+FileBuild trace(const language::Request &request) {
+  Activity activity("reading " + request.path);
+  FileBuild file;
+  language::FileResult result;
+  {
+    Stopwatch stopwatch(file.header.frontEndMs);
+    result = language::importFile(request);
+  }
+  file.header.path = request.path;
+  file.header.kernelNames = std::move(result.kernelNames);
+  file.header.diagnostics = std::move(result.diagnostics);
+  file.header.usesTileLang = result.usesTileLang;
+  file.usageErrors = std::move(result.usageErrors);
+  file.unusedDefinitions = std::move(result.unusedDefinitions);
+  for (language::Kernel &kernel : result.kernels)
+    file.kernels.push_back(beginBuild(std::move(kernel)));
+  return file;
+}
+
+void compile(KernelBuild &kernel, const passes::Options &options) {
+  KernelReport &report = kernel.report;
+  if (report.status != Status::Traced)
+    return;
+  Activity activity("compiling " + report.name + " in " + report.range.file);
+  passes::Compilation compilation;
+  {
+    Stopwatch stopwatch(report.timings.passesMs);
+    compilation = passes::compile(kernel.tileProgram, *report.gpu, options);
+  }
+  for (passes::LaunchSummary &launch : compilation.launches)
+    report.launches.push_back({std::move(launch)});
+  report.notes = std::move(compilation.notes);
+  addFindings(report, std::move(compilation.diagnostics));
+  if (!compilation.threadProgram) {
+    auto isError = [](const Diagnostic &finding) { return finding.severity == Severity::Error; };
+    report.status = llvm::any_of(report.diagnostics, isError) ? Status::Failed : Status::Unsupported;
+    return;
+  }
+  kernel.threadProgram = std::move(compilation.threadProgram);
+  kernel.plan = std::move(compilation.plan);
+  Stopwatch stopwatch(report.timings.printMs);
+  kernel.source = cuda::print(kernel.threadProgram);
+  report.status = Status::Compiled;
+}
+
+Assembly runNvrtc(const cuda::Source &source, llvm::StringRef target, std::optional<cuda::Binary> &binary) {
+  Assembly assembly;
+  {
+    Stopwatch stopwatch(assembly.milliseconds);
+    if (llvm::Error error = cuda::compile(source, target).moveInto(binary)) {
+      assembly.outcome = error.isA<cuda::Unavailable>() ? Assembly::Outcome::Unavailable : Assembly::Outcome::Rejected;
+      assembly.problem = llvm::toString(std::move(error));
+    } else {
+      assembly.resources = cuda::readResources(*binary);
+    }
+  }
+  return assembly;
+}
+
+void addAssembly(KernelReport &kernel, const Assembly &assembly) {
+  kernel.timings.nvrtcMs = assembly.milliseconds;
+  if (assembly.outcome == Assembly::Outcome::Rejected) {
+    kernel.status = Status::Failed;
+    kernel.diagnostics.emplace_back(
+        Code::InternalError, Origin{kernel.range},
+        "NVRTC could not compile the CUDA that Tilewright wrote. This is not a mistake in the kernel.\n" +
+            llvm::StringRef(assembly.problem).rtrim().str());
+  }
+  for (LaunchReport &launch : kernel.launches) {
+    auto found = assembly.resources.find(launch.summary.kernel);
+    if (found == assembly.resources.end())
+      continue;
+    launch.ptxas = found->second;
+    if (launch.ptxas->spillBytes > 0)
+      reportSpills(kernel, launch);
+  }
+}
+
+std::optional<std::string> assemble(KernelBuild &kernel) {
+  if (kernel.report.status != Status::Compiled)
+    return std::nullopt;
+  Activity activity("running NVRTC on " + kernel.report.name + " in " + kernel.report.range.file);
+  Assembly assembly = runNvrtc(kernel.source, kernel.report.gpu->target, kernel.binary);
+  addAssembly(kernel.report, assembly);
+  if (assembly.outcome == Assembly::Outcome::Unavailable)
+    return assembly.problem;
+  return std::nullopt;
+}
+
+} // namespace tw::analysis

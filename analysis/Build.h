@@ -1,0 +1,53 @@
+// Takes the kernels of a file through the compiler, a stage at a time, and fills in their reports.
+//
+// Invariant: a stage never fails. What goes wrong becomes the report's status and findings, and later stages then do
+// nothing.
+#pragma once
+
+#include "analysis/Report.h"
+
+namespace tw::analysis {
+
+/// A kernel's report, and what each stage so far has made.
+struct KernelBuild {
+  KernelReport report;
+  ir::Program tileProgram;
+  std::vector<language::RuntimeValue> runtimeValues;
+  ir::Program threadProgram; ///< This and the next two come from `compile`.
+  launch::LaunchPlan plan;
+  cuda::Source source;
+  std::optional<cuda::Binary> binary; ///< From `assemble`.
+};
+
+struct FileBuild {
+  FileReport header; ///< The file's report, less its kernels.
+  std::vector<KernelBuild> kernels;
+  std::vector<std::string> usageErrors;
+  std::vector<std::string> unusedDefinitions;
+
+  FileReport report() const;
+};
+
+/// Runs the front end.
+FileBuild trace(const language::Request &request);
+/// Runs the passes and prints CUDA.
+void compile(KernelBuild &kernel, const passes::Options &options);
+
+/// What came of giving a kernel's CUDA to NVRTC.
+struct Assembly {
+  enum class Outcome : uint8_t { Done, Unavailable, Rejected };
+
+  Outcome outcome = Outcome::Done;
+  std::string problem; ///< Why there are no figures.
+  std::map<std::string, cuda::Resources> resources;
+  double milliseconds = 0;
+};
+
+/// Needs no report, so it can run in a process of its own. Fills `binary` on success.
+Assembly runNvrtc(const cuda::Source &source, llvm::StringRef target, std::optional<cuda::Binary> &binary);
+/// Replaces the estimates by ptxas's figures and reports spills. CUDA that NVRTC rejects is an internal error.
+void addAssembly(KernelReport &kernel, const Assembly &assembly);
+/// Both of the above. Returns what is missing if this machine has no NVRTC for the kernel; the estimates then stay.
+std::optional<std::string> assemble(KernelBuild &kernel);
+
+} // namespace tw::analysis

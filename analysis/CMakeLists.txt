@@ -1,0 +1,2 @@
+tile_library(TileAnalysis SOURCES Build.cpp Crash.cpp Hints.cpp Report.cpp SourceText.cpp
+  USES TileLanguage TileNvrtc TilePasses TilePrinter)

@@ -1,0 +1,64 @@
+// Everything that Tilewright knows about a file, as plain data. The terminal, CI and the editor are views of it.
+//
+// Invariant: a report holds no IR and refers to nothing but the table of GPUs, so it can cross a process boundary.
+#pragma once
+
+#include "cuda/Cubin.h"
+#include "language/Frontend.h"
+#include "passes/Compile.h"
+
+namespace tw::analysis {
+
+enum class Status : uint8_t {
+  Traced, ///< The front end built tile IR, and nobody has asked for more.
+  Compiled,
+  Failed,
+  NeedsValues,
+  Unsupported,
+};
+
+/// "compiled", "failed", "needs-values", "unsupported" or "traced".
+llvm::StringRef nameOf(Status status);
+
+struct LaunchReport {
+  passes::LaunchSummary summary;
+  std::optional<cuda::Resources> ptxas;
+
+  /// From ptxas if it ran, else the estimate.
+  int registers() const { return ptxas ? ptxas->registers : summary.estimatedRegisters; }
+  Occupancy occupancy(const Gpu &gpu) const;
+};
+
+struct KernelTimings {
+  double passesMs = 0;
+  double printMs = 0;
+  double nvrtcMs = 0;
+};
+
+struct KernelReport {
+  std::string name;
+  SourceRange range;  ///< The function's name in its `def`.
+  SourceRange extent; ///< The whole definition.
+  const Gpu *gpu = nullptr;
+  std::string targetReason;
+  std::vector<language::KernelValue> values;
+  Status status = Status::Failed;
+  std::vector<LaunchReport> launches;
+  std::vector<passes::Note> notes;
+  std::vector<Diagnostic> diagnostics;
+  KernelTimings timings;
+};
+
+struct FileReport {
+  std::string path;
+  std::vector<std::string> kernelNames; ///< Selected or not.
+  std::vector<KernelReport> kernels;    ///< The selected ones.
+  std::vector<Diagnostic> diagnostics;  ///< About the file itself.
+  bool usesTileLang = false;
+  double frontEndMs = 0;
+};
+
+/// The findings of the files and of their kernels, in source order. One that several kernels share comes once.
+std::vector<Diagnostic> findingsOf(llvm::ArrayRef<FileReport> reports);
+
+} // namespace tw::analysis

@@ -1,0 +1,20 @@
+tile_library(TileCli SOURCES
+  Check.cpp
+  CommandLine.cpp
+  Diff.cpp
+  FindingsText.cpp
+  Ir.cpp
+  Kernels.cpp
+  Listing.cpp
+  ReportJson.cpp
+  Show.cpp
+  Sources.cpp
+  Terminal.cpp
+  USES
+  TileAnalysis
+)
+target_compile_definitions(TileCli PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
+
+if(TARGET TileLanguage AND TARGET TileNvrtc AND TARGET TilePasses AND TARGET TilePrinter)
+  tile_executable(tl-analyze SOURCES Main.cpp USES TileCli)
+endif()

@@ -1,0 +1,83 @@
+// What a command of tl-analyze is: the arguments it declares, the options all share, and how it ends.
+//
+// Invariant: only CommandLine.cpp knows the argument parser.
+#pragma once
+
+#include "language/Frontend.h"
+#include "passes/Compile.h"
+
+#include "llvm/Support/Error.h"
+
+#include <memory>
+
+namespace tw::cli {
+
+enum class ExitCode : uint8_t { Clean = 0, Findings = 1, BadUsage = 2, Incomplete = 3, InternalFault = 101 };
+
+/// Ends a command with `code` and one message on stderr. Any other llvm::Error ends it as bad usage.
+class Failure : public llvm::ErrorInfo<Failure> {
+public:
+  static inline char ID = 0;
+
+  Failure(ExitCode code, std::string message) : code_(code), message_(std::move(message)) {}
+  ExitCode code() const { return code_; }
+  void log(llvm::raw_ostream &out) const override { out << message_; }
+  std::error_code convertToErrorCode() const override { return llvm::inconvertibleErrorCode(); }
+
+private:
+  ExitCode code_;
+  std::string message_;
+};
+
+/// With no message, the command has already said what is wrong.
+inline llvm::Error fail(ExitCode code, const llvm::Twine &message = "") {
+  return llvm::make_error<Failure>(code, message.str());
+}
+
+/// The flags that every command takes, already checked.
+struct Options {
+  const Gpu *gpu = nullptr; ///< Null leaves the choice to the file.
+  std::string kernel;
+  std::vector<language::Definition> definitions;
+  passes::Tuning tuning;
+  bool json = false;
+  bool strict = false;
+};
+
+/// Binds a command's own arguments to its members. `names` is as in "--out-dir" or "-o,--output"; `valueName` is what
+/// the help calls the value. A string or a number that is set beforehand is the default.
+class Arguments {
+public:
+  enum Presence : uint8_t { Optional, Required };
+
+  virtual ~Arguments() = default;
+  virtual void positional(const char *name, std::string &value, const char *help) = 0;
+  /// One or more.
+  virtual void positional(const char *name, std::vector<std::string> &values, const char *help) = 0;
+  virtual void flag(const char *names, bool &value, const char *help) = 0;
+  virtual void option(const char *names, const char *valueName, std::string &value, const char *help,
+                      Presence presence) = 0;
+  /// Takes one or more values, and may be repeated.
+  virtual void option(const char *names, const char *valueName, std::vector<std::string> &values, const char *help) = 0;
+  virtual void option(const char *names, const char *valueName, int &value, int minimum, const char *help) = 0;
+  virtual void choice(const char *names, std::string &value, const std::vector<std::string> &choices,
+                      const char *help) = 0;
+};
+
+class Command {
+public:
+  virtual ~Command() = default;
+  virtual const char *name() const = 0;
+  /// One line for `--help`.
+  virtual const char *summary() const = 0;
+  virtual void declare(Arguments &arguments) = 0;
+  /// Results go to llvm::outs(), and anything else to llvm::errs().
+  virtual llvm::Expected<ExitCode> run(const Options &options) = 0;
+};
+
+// Each is defined in the file of its name, and listed in Main.cpp.
+std::unique_ptr<Command> createCheckCommand();
+std::unique_ptr<Command> createShowCommand();
+std::unique_ptr<Command> createIrCommand();
+
+} // namespace tw::cli

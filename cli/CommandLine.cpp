@@ -1,0 +1,165 @@
+#include "cli/CommandLine.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <CLI/CLI.hpp>
+
+namespace tw::cli {
+namespace {
+
+class ParserArguments : public Arguments {
+public:
+  explicit ParserArguments(CLI::App &app) : app_(app) {}
+
+  void positional(const char *name, std::string &value, const char *help) override {
+    app_.add_option(name, value, help)->required()->type_name("");
+  }
+  void positional(const char *name, std::vector<std::string> &values, const char *help) override {
+    app_.add_option(name, values, help)->required()->type_name("");
+  }
+  void flag(const char *names, bool &value, const char *help) override { app_.add_flag(names, value, help); }
+  void option(const char *names, const char *valueName, std::string &value, const char *help,
+              Presence presence) override {
+    app_.add_option(names, value, help)->type_name(valueName)->required(presence == Required)->capture_default_str();
+  }
+  void option(const char *names, const char *valueName, std::vector<std::string> &values, const char *help) override {
+    app_.add_option(names, values, help)->type_name(valueName);
+  }
+  void option(const char *names, const char *valueName, int &value, int minimum, const char *help) override {
+    auto check = [minimum](const std::string &text) -> std::string {
+      int number = 0;
+      if (llvm::to_integer(text, number, 10) && number >= minimum)
+        return "";
+      return llvm::formatv("'{0}' is not a whole number of at least {1}", text, minimum);
+    };
+    app_.add_option(names, value, help)->type_name(valueName)->check(check)->capture_default_str();
+  }
+  void choice(const char *names, std::string &value, const std::vector<std::string> &choices,
+              const char *help) override {
+    auto check = [choices](const std::string &text) -> std::string {
+      if (llvm::is_contained(choices, text))
+        return "";
+      return llvm::formatv("'{0}' is not one of {1}", text, llvm::join(choices, ", "));
+    };
+    app_.add_option(names, value, help)->type_name(llvm::join(choices, "|"))->check(check)->capture_default_str();
+  }
+
+private:
+  CLI::App &app_;
+};
+
+/// The common flags as they were typed.
+struct CommonFlags {
+  std::string target;
+  std::string gpu;
+  std::string kernel;
+  std::vector<std::string> definitions;
+  std::vector<std::string> schedule;
+  std::string format = "text";
+  bool strict = false;
+};
+
+std::string listOfGpus(llvm::StringRef Gpu::*field) {
+  std::vector<llvm::StringRef> names;
+  for (const Gpu &gpu : knownGpus())
+    if (!llvm::is_contained(names, gpu.*field))
+      names.push_back(gpu.*field);
+  return llvm::join(names, ", ");
+}
+
+void declareCommonFlags(CLI::App &app, CommonFlags &flags) {
+  app.option_defaults()->group("Options of every command");
+  app.add_option("--target", flags.target, listOfGpus(&Gpu::target) + "; without it the file decides, else sm_90a")
+      ->type_name("TARGET");
+  app.add_option("--gpu", flags.gpu, listOfGpus(&Gpu::name))->type_name("NAME");
+  app.add_option("--kernel", flags.kernel, "Only the kernel of this name")->type_name("NAME");
+  app.add_option("-D", flags.definitions, "Give a kernel's argument a value, as a Python expression")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
+  app.add_option("--schedule", flags.schedule, "Override a choice of the compiler, such as stages=4")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
+  ParserArguments arguments(app);
+  arguments.choice("--format", flags.format, {"text", "json"}, "The form of the output");
+  arguments.flag("--strict", flags.strict, "Exit with 1 on warnings too");
+}
+
+llvm::Expected<const Gpu *> chooseGpu(const CommonFlags &flags) {
+  const Gpu *ofTarget = findTarget(flags.target);
+  if (!flags.target.empty() && !ofTarget)
+    return fail(ExitCode::BadUsage, "unknown target '" + flags.target + "'; choose from " + listOfGpus(&Gpu::target));
+  if (flags.gpu.empty())
+    return ofTarget;
+  const Gpu *card = findGpu(flags.gpu);
+  if (!card)
+    return fail(ExitCode::BadUsage, "unknown GPU '" + flags.gpu + "'; choose from " + listOfGpus(&Gpu::name));
+  if (ofTarget && ofTarget->target != card->target)
+    return fail(ExitCode::BadUsage,
+                llvm::formatv("the {0} is {1}, but --target says {2}", card->name, card->target, flags.target));
+  return card;
+}
+
+llvm::Expected<Options> checkFlags(const CommonFlags &flags) {
+  Options options{.kernel = flags.kernel, .json = flags.format == "json", .strict = flags.strict};
+  if (llvm::Error error = chooseGpu(flags).moveInto(options.gpu))
+    return error;
+  for (llvm::StringRef definition : flags.definitions) {
+    auto [name, expression] = definition.split('=');
+    if (name.trim().empty() || expression.trim().empty())
+      return fail(ExitCode::BadUsage, "-D takes NAME=VALUE, as in -D M=1024, not '" + definition + "'");
+    llvm::erase_if(options.definitions, [&](const auto &earlier) { return earlier.name == name.trim(); });
+    options.definitions.push_back({name.trim().str(), expression.trim().str()});
+  }
+  for (const std::string &assignment : flags.schedule)
+    if (llvm::Error error = options.tuning.set(assignment))
+      return fail(ExitCode::BadUsage, "--schedule: " + llvm::toString(std::move(error)));
+  return options;
+}
+
+llvm::Error explain(const CLI::App &app, const CLI::ParseError &error, llvm::ArrayRef<std::unique_ptr<Command>> known) {
+  if (!app.get_subcommands().empty())
+    return fail(ExitCode::BadUsage,
+                llvm::formatv("{0}; see tl-analyze {1} --help", error.what(), app.get_subcommands()[0]->get_name()));
+  auto names = llvm::map_range(known, [](const auto &command) { return llvm::StringRef(command->name()); });
+  std::string problem = app.remaining().empty() ? "no command given" : "'" + app.remaining()[0] + "' is not a command";
+  return fail(ExitCode::BadUsage, problem + "; choose from " + llvm::join(names, ", ") + ", or see tl-analyze --help");
+}
+
+} // namespace
+
+llvm::Expected<Invocation> parseCommandLine(int argc, const char *const *argv,
+                                            llvm::ArrayRef<std::unique_ptr<Command>> commands) {
+  CLI::App app("Checks, explains, compiles and profiles TileLang kernels.", "tl-analyze");
+  app.set_version_flag("--version", "tl-analyze " TILEWRIGHT_VERSION);
+  app.require_subcommand(1);
+  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
+  app.footer("Exit codes: 0 clean, 1 errors (warnings too with --strict), 2 bad usage,\n"
+             "3 incomplete (a kernel was skipped, or none was found), 101 a fault in Tilewright.");
+  CommonFlags flags;
+  for (const std::unique_ptr<Command> &command : commands) {
+    CLI::App *parser = app.add_subcommand(command->name(), command->summary())->group("Commands");
+    ParserArguments arguments(*parser);
+    command->declare(arguments);
+    declareCommonFlags(*parser, flags);
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success &request) {
+    app.exit(request);
+    return Invocation{};
+  } catch (const CLI::ParseError &error) {
+    return explain(app, error, commands);
+  }
+
+  llvm::Expected<Options> options = checkFlags(flags);
+  if (!options)
+    return options.takeError();
+  const auto *chosen =
+      llvm::find_if(commands, [&](const auto &command) { return app.got_subcommand(command->name()); });
+  return Invocation{chosen->get(), std::move(*options)};
+}
+
+} // namespace tw::cli

@@ -1,0 +1,192 @@
+#include "cli/Kernels.h"
+
+#include "cli/FindingsText.h"
+#include "cli/ReportJson.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <set>
+
+namespace tw::cli {
+namespace {
+
+using analysis::FileBuild;
+using analysis::FileReport;
+using analysis::KernelBuild;
+using analysis::Status;
+
+llvm::Expected<FileBuild> traceFile(const std::string &path, const Options &options, Sources &sources,
+                                    llvm::ArrayRef<language::TensorArgument> inputs) {
+  llvm::Expected<const analysis::SourceText &> source = sources.read(path);
+  if (!source)
+    return source.takeError();
+  FileBuild file = analysis::trace({.path = path,
+                                    .text = source->text(),
+                                    .kernel = options.kernel,
+                                    .definitions = options.definitions,
+                                    .gpu = options.gpu,
+                                    .inputs = inputs.vec()});
+  if (!file.usageErrors.empty())
+    return fail(ExitCode::BadUsage, file.usageErrors.front());
+  return file;
+}
+
+/// Returns what is missing if the stage needs NVRTC and there is none.
+std::optional<std::string> advance(KernelBuild &kernel, Stage stage, const passes::Options &options) {
+  if (stage >= Stage::Compiled)
+    analysis::compile(kernel, options);
+  return stage >= Stage::Figures ? analysis::assemble(kernel) : std::nullopt;
+}
+
+void noteEstimates(llvm::StringRef missing) {
+  printNotice("registers are estimated and spills are not checked: " + missing);
+}
+
+/// Checks that `--kernel` and each `-D` mean something in at least one file.
+class SelectionCheck {
+public:
+  explicit SelectionCheck(const Options &options) : options_(options) {}
+
+  void add(const FileBuild &file) {
+    for (const std::string &name : file.header.kernelNames)
+      if (!llvm::is_contained(kernelNames_, name))
+        kernelNames_.push_back(name);
+    hasKernel_ |= !file.kernels.empty();
+    // What is meant may be in the part of the file that does not parse.
+    isBroken_ |= file.header.usesTileLang && llvm::any_of(file.header.diagnostics, [](const Diagnostic &finding) {
+                   return finding.code == Code::SyntaxError;
+                 });
+    for (const language::Definition &definition : options_.definitions)
+      if (!file.kernels.empty() && !llvm::is_contained(file.unusedDefinitions, definition.name))
+        usedDefinitions_.insert(definition.name);
+  }
+
+  llvm::Error verdict() const {
+    constexpr size_t mostNamesListed = 20;
+    if (isBroken_ || kernelNames_.empty())
+      return llvm::Error::success();
+    if (!hasKernel_)
+      return fail(ExitCode::BadUsage,
+                  llvm::formatv("no kernel is named '{0}'; choose from {1}{2}", options_.kernel,
+                                llvm::join(llvm::ArrayRef(kernelNames_).take_front(mostNamesListed), ", "),
+                                kernelNames_.size() > mostNamesListed ? ", ..." : ""));
+    for (const language::Definition &definition : options_.definitions)
+      if (!usedDefinitions_.contains(definition.name))
+        return fail(ExitCode::BadUsage, llvm::formatv("-D {0}: no kernel takes a value named '{0}'", definition.name));
+    return llvm::Error::success();
+  }
+
+private:
+  const Options &options_;
+  std::vector<std::string> kernelNames_;
+  std::set<std::string> usedDefinitions_;
+  bool hasKernel_ = false;
+  bool isBroken_ = false;
+};
+
+llvm::Error requireOneKernel(FileBuild &file, const Options &options) {
+  if (file.kernels.size() <= 1)
+    return llvm::Error::success();
+  std::set<std::string> names(file.header.kernelNames.begin(), file.header.kernelNames.end());
+  if (options.kernel.empty() && names.size() > 1)
+    return fail(ExitCode::BadUsage,
+                llvm::formatv("{0} has {1} kernels; choose one with --kernel: {2}", file.header.path,
+                              file.kernels.size(), llvm::join(file.header.kernelNames, ", ")));
+  // As in Python, the last definition of a name is the one that counts.
+  const analysis::KernelReport &last = file.kernels.back().report;
+  printNotice(llvm::formatv("{0} kernels are named '{1}'; this is the one on line {2}", file.kernels.size(), last.name,
+                            last.range.begin.line));
+  file.kernels.erase(file.kernels.begin(), file.kernels.end() - 1);
+  return llvm::Error::success();
+}
+
+bool isSkipped(const analysis::KernelReport &kernel) {
+  return kernel.status == Status::NeedsValues || kernel.status == Status::Unsupported;
+}
+
+} // namespace
+
+ExitCode exitCodeOf(llvm::ArrayRef<FileReport> reports, const Options &options) {
+  bool hasKernel = false;
+  bool hasErrors = false;
+  bool isIncomplete = false;
+  for (const FileReport &report : reports) {
+    hasKernel |= !report.kernels.empty();
+    isIncomplete |= llvm::any_of(report.kernels, isSkipped);
+    hasErrors |= llvm::any_of(report.kernels, [](const auto &kernel) { return kernel.status == Status::Failed; });
+    for (const Diagnostic &finding : analysis::findingsOf(report)) {
+      if (finding.code == Code::InternalError)
+        return ExitCode::InternalFault;
+      isIncomplete |= finding.code == Code::Unsupported && report.kernels.empty();
+      hasErrors |= finding.severity == Severity::Error || (options.strict && finding.severity == Severity::Warning);
+    }
+  }
+  if (hasErrors)
+    return ExitCode::Findings;
+  return isIncomplete || !hasKernel ? ExitCode::Incomplete : ExitCode::Clean;
+}
+
+llvm::Expected<Survey> surveyFiles(llvm::ArrayRef<FoundFile> files, const Options &options, Stage stage) {
+  Survey survey;
+  SelectionCheck selection(options);
+  std::optional<std::string> missingNvrtc;
+  for (const FoundFile &found : files) {
+    llvm::Expected<FileBuild> file = traceFile(found.path, options, survey.sources, {});
+    if (!file)
+      return file.takeError();
+    selection.add(*file);
+    for (KernelBuild &kernel : file->kernels)
+      if (std::optional<std::string> missing = advance(kernel, stage, {.tuning = options.tuning}))
+        missingNvrtc = std::move(missing);
+    if (found.isNamed || !file->kernels.empty() || (file->header.usesTileLang && !file->header.diagnostics.empty()))
+      survey.reports.push_back(file->report());
+  }
+  if (llvm::Error error = selection.verdict())
+    return error;
+  if (missingNvrtc)
+    noteEstimates(*missingNvrtc);
+  return survey;
+}
+
+std::string describeNoKernel(llvm::ArrayRef<std::string> paths) {
+  return "no kernel found in " + llvm::join(paths, ", ") +
+         "; a kernel is a function under @tilelang.jit or @T.prim_func";
+}
+
+llvm::Expected<LoadedKernel> loadKernel(const KernelRequest &request, const Options &options) {
+  Sources sources;
+  llvm::Expected<FileBuild> file = traceFile(request.path, options, sources, request.inputs);
+  if (!file)
+    return file.takeError();
+  SelectionCheck selection(options);
+  selection.add(*file);
+  if (llvm::Error error = selection.verdict())
+    return error;
+  if (llvm::Error error = requireOneKernel(*file, options))
+    return error;
+
+  std::optional<std::string> missingNvrtc;
+  for (KernelBuild &kernel : file->kernels) {
+    if (request.afterStep && kernel.tileProgram)
+      request.afterStep(importStep, kernel.tileProgram.print());
+    missingNvrtc = advance(kernel, request.stage, {.tuning = options.tuning, .afterPass = request.afterStep});
+  }
+  FileReport report = file->report();
+  ExitCode code = exitCodeOf(report, options);
+  bool isUsable = exitCodeOf(report, {}) == ExitCode::Clean;
+  if (options.json && !isUsable)
+    printJson(toJson(report, {}));
+  else
+    printFindings(Terminal::err(), report, sources);
+  if (!isUsable)
+    return fail(code, report.kernels.empty() && report.diagnostics.empty() ? describeNoKernel(request.path) : "");
+  if (missingNvrtc && request.stage == Stage::Binary)
+    return fail(ExitCode::Incomplete, *missingNvrtc);
+  if (missingNvrtc)
+    noteEstimates(*missingNvrtc);
+  return LoadedKernel{std::move(file->kernels.front()), std::move(sources), code};
+}
+
+} // namespace tw::cli

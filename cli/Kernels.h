@@ -1,0 +1,53 @@
+// Builds the kernels that a command names, and turns what became of them into an exit code.
+#pragma once
+
+#include "analysis/Build.h"
+#include "cli/Command.h"
+#include "cli/Sources.h"
+
+namespace tw::cli {
+
+/// How far to take a kernel.
+enum class Stage : uint8_t {
+  Traced,   ///< Tile IR.
+  Compiled, ///< Thread IR, the launch plan and CUDA.
+  Figures,  ///< Also ptxas's figures, or one notice where there is no NVRTC.
+  Binary,   ///< Also the cubin; a command that needs it is incomplete where there is no NVRTC.
+};
+
+ExitCode exitCodeOf(llvm::ArrayRef<analysis::FileReport> reports, const Options &options);
+
+struct Survey {
+  std::vector<analysis::FileReport> reports;
+  Sources sources;
+};
+
+/// Builds every selected kernel of `files`. Fails on bad usage only. A file with no kernel has a report if it was named
+/// or imports TileLang and has findings.
+llvm::Expected<Survey> surveyFiles(llvm::ArrayRef<FoundFile> files, const Options &options, Stage stage);
+/// "no kernel found in ...", with what makes a kernel.
+std::string describeNoKernel(llvm::ArrayRef<std::string> paths);
+
+constexpr llvm::StringLiteral importStep = "import";
+
+struct KernelRequest {
+  std::string path;
+  Stage stage = Stage::Compiled;
+  std::vector<language::TensorArgument> inputs;
+  /// Called with the IR of `importStep`, then with that after each pass.
+  decltype(passes::Options::afterPass) afterStep;
+};
+
+struct LoadedKernel {
+  analysis::KernelBuild build;
+  Sources sources;
+  /// What to exit with if the rest of the command goes well: not clean when `--strict` met a warning.
+  ExitCode exitCode = ExitCode::Clean;
+};
+
+/// The file's only kernel, or the one that `--kernel` names, built up to the stage; its findings go to stderr.
+/// If it does not get that far, the error has the contract's exit code, and with `--format json` the findings go to
+/// stdout as `check` prints them. The command just returns that error.
+llvm::Expected<LoadedKernel> loadKernel(const KernelRequest &request, const Options &options);
+
+} // namespace tw::cli

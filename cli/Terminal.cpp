@@ -1,0 +1,109 @@
+#include "cli/Terminal.h"
+
+#include "analysis/SourceText.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Unicode.h"
+
+#include <array>
+#include <cstdlib>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+namespace tw::cli {
+namespace {
+
+constexpr int defaultWidth = 120;
+constexpr int narrowestWidth = 60;
+constexpr int tabWidth = 4;
+
+llvm::StringRef environment(const char *name) { return std::getenv(name); }
+
+bool wantsColour(int descriptor) {
+  if (!environment("NO_COLOR").empty())
+    return false;
+  return !environment("FORCE_COLOR").empty() || (isatty(descriptor) && environment("TERM") != "dumb");
+}
+
+int columnsOf(int descriptor) {
+  int columns = 0;
+  winsize size{};
+  if (!llvm::to_integer(environment("COLUMNS"), columns, 10) && ioctl(descriptor, TIOCGWINSZ, &size) == 0)
+    columns = size.ws_col;
+  return columns > 0 ? std::max(columns, narrowestWidth) : defaultWidth;
+}
+
+void printMessage(llvm::StringRef label, Style style, const llvm::Twine &message) {
+  llvm::outs().flush();
+  Terminal terminal = Terminal::err();
+  terminal.write("tl-analyze: ", Style::Bold).write(label, style);
+  std::string text = message.str();
+  for (llvm::StringRef line : llvm::split(llvm::StringRef(text).rtrim(), '\n'))
+    terminal.write(line).endLine();
+}
+
+} // namespace
+
+Terminal::Terminal(llvm::raw_fd_ostream &stream, int descriptor)
+    : stream_(&stream), colour_(wantsColour(descriptor)), width_(columnsOf(descriptor)) {}
+
+Terminal Terminal::out() { return {llvm::outs(), STDOUT_FILENO}; }
+
+Terminal Terminal::err() { return {llvm::errs(), STDERR_FILENO}; }
+
+Terminal &Terminal::write(const llvm::Twine &text, Style style) {
+  constexpr std::array codes = {"0", "1", "2", "1;31", "1;33", "32", "34", "36", "35"};
+  std::string shown = printable(text.str());
+  if (colour_ && style != Style::Plain && !shown.empty())
+    *stream_ << "\x1b[" << codes[static_cast<size_t>(style)] << 'm' << shown << "\x1b[0m";
+  else
+    *stream_ << shown;
+  return *this;
+}
+
+Terminal &Terminal::pad(int columns) {
+  stream_->indent(std::max(columns, 0));
+  return *this;
+}
+
+void Terminal::endLine() { *stream_ << '\n'; }
+
+std::string printable(llvm::StringRef text) {
+  std::string shown;
+  while (!text.empty()) {
+    llvm::StringRef character = analysis::firstCharacter(text);
+    text = text.drop_front(character.size());
+    if (character == "\t")
+      shown.append(tabWidth, ' ');
+    else
+      shown += llvm::sys::unicode::columnWidthUTF8(character) < 0 ? "\uFFFD" : character;
+  }
+  return shown;
+}
+
+int widthOf(llvm::StringRef text) { return llvm::sys::unicode::columnWidthUTF8(printable(text)); }
+
+std::vector<std::string> wrap(llvm::StringRef text, int width) {
+  std::vector<std::string> lines;
+  if (text.empty())
+    return lines;
+  for (llvm::StringRef paragraph : llvm::split(text, '\n')) {
+    int used = -1;
+    lines.emplace_back();
+    for (llvm::StringRef word : llvm::split(paragraph, ' ')) {
+      if (used > 0 && used + 1 + widthOf(word) > width) {
+        lines.emplace_back();
+        used = -1;
+      }
+      lines.back() += (used < 0 ? "" : " ") + word.str();
+      used += 1 + widthOf(word);
+    }
+  }
+  return lines;
+}
+
+void printError(const llvm::Twine &message) { printMessage("error: ", Style::Red, message); }
+
+void printNotice(const llvm::Twine &message) { printMessage("note: ", Style::Cyan, message); }
+
+} // namespace tw::cli
