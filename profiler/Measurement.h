@@ -14,12 +14,14 @@ struct Device {
   int smCount = 0;
 };
 
+/// Samples by CUPTI's name for what the warp was doing, such as "selected" or "long_scoreboard". Each is in one.
+using ReasonCounts = std::map<std::string, int64_t>;
+
 /// The warps that PC sampling found at one instruction.
 struct InstructionSamples {
   std::string kernel;
   uint64_t offsetBytes = 0;
-  /// By CUPTI's name for what the warp was doing, such as "selected" or "long_scoreboard". Each sample is in one.
-  std::map<std::string, int64_t> byReason;
+  ReasonCounts byReason;
 };
 
 struct LaunchTimes {
@@ -27,10 +29,17 @@ struct LaunchTimes {
   std::vector<int64_t> nanoseconds; ///< One for each pass.
 };
 
+struct Samples {
+  std::vector<InstructionSamples> instructions;
+  int64_t dropped = 0; ///< Taken, but lost by the hardware before they had an address.
+};
+
 struct Measurement {
   Device device;
   std::vector<LaunchTimes> launches;
-  std::vector<InstructionSamples> samples;
+  Samples samples;
+  /// The code that the samples are offsets into. It is the driver's, where the card ran the PTX.
+  std::string cubin;
   /// Why there are no samples, and what to do about it. Empty when sampling worked.
   std::string samplingProblem;
 };

@@ -26,6 +26,7 @@ public:
   static llvm::Expected<LineTable> read(llvm::StringRef cubin);
 
   /// The site of the instruction `offsetBytes` into a kernel. Inlined device functions count for their caller.
+  /// A site past the end of `Source::sites` is possible only in a damaged cubin.
   std::optional<size_t> siteAt(llvm::StringRef kernel, uint64_t offsetBytes) const;
 
   /// For each kernel, the offsets at which the site changes.

@@ -13,7 +13,8 @@ struct Site {
 };
 
 /// The file that `#line` directives name. Its line `n` is `Source::sites[n - 1]`.
-constexpr llvm::StringLiteral siteFile = "tilewright-sites";
+/// The path is absolute, or NVRTC would write the working folder into the cubin.
+constexpr llvm::StringLiteral siteFile = "/tilewright/sites";
 
 struct Source {
   /// One translation unit with an `extern "C"` function for each kernel. It includes nothing.

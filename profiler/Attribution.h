@@ -1,0 +1,63 @@
+// Charges PC samples to the lines of the author's source.
+//
+// The sampler looks at every resident warp, running or not. A producer warp that is parked at a barrier is sampled as
+// often as a consumer that multiplies, so samples are split by warp role, and waiting is kept apart from work.
+//
+// Invariant: every sample is in exactly one line or is unattributed, so the shares sum to 100%.
+#pragma once
+
+#include "cuda/Cubin.h"
+#include "profiler/Measurement.h"
+
+namespace tw::profiler {
+
+struct Tally {
+  int64_t work = 0;    ///< Issuing, or held up by the SM's own units.
+  int64_t waiting = 0; ///< Blocked until another warp, a copy or global memory delivers.
+  ReasonCounts byReason;
+
+  int64_t total() const { return work + waiting; }
+  void add(const std::string &reason, int64_t samples);
+  Tally &operator+=(const Tally &other);
+};
+
+struct SourceLine {
+  std::string file;
+  int line = 0;
+  auto operator<=>(const SourceLine &) const = default;
+};
+
+/// One line, as one role runs it through one chain of macro calls.
+struct Place {
+  SourceLine line;
+  std::vector<SourceLine> calls; ///< Innermost first.
+  std::string role;              ///< Empty where all threads run it.
+  auto operator<=>(const Place &) const = default;
+};
+
+struct Attribution {
+  std::map<Place, Tally> places;
+  Tally unattributed; ///< Code with no line, and samples that the hardware dropped.
+
+  int64_t total() const;
+};
+
+Attribution attribute(const Samples &samples, const cuda::LineTable &table, llvm::ArrayRef<cuda::Site> sites);
+
+/// One of CUPTI's stall reasons in plain words: "long_scoreboard" is "global memory or an mbarrier".
+std::string describeReason(llvm::StringRef reason);
+
+/// Shares of `counts` in tenths of a percent, rounded so that they sum to 1000. All zero if the counts are.
+std::vector<int> apportion(llvm::ArrayRef<int64_t> counts);
+
+struct TimeSummary {
+  int64_t medianNanoseconds = 0;
+  int64_t minNanoseconds = 0;
+  int64_t maxNanoseconds = 0;
+  int64_t passes = 0;
+};
+
+/// Of the time that `launches` take together in each pass.
+TimeSummary summarize(llvm::ArrayRef<LaunchTimes> launches);
+
+} // namespace tw::profiler

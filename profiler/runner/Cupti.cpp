@@ -1,0 +1,36 @@
+#include "profiler/runner/Cupti.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+namespace tw::profiler {
+namespace {
+
+constexpr cuda::Component cuptiComponent{"CUPTI", "libcupti.so.13", "nvidia-cuda-cupti"};
+
+cuda::Library openCupti() {
+  std::string path = require(failure::unavailable, cuda::findComponent(cuptiComponent));
+  // CUPTI asks the loader for these by name, which finds them only once they are loaded.
+  for (llvm::StringRef name : {"libnvperf_host.so", "libnvperf_target.so"})
+    if (std::string helper = (llvm::sys::path::parent_path(path) + "/" + name).str(); llvm::sys::fs::exists(helper))
+      require(failure::unavailable, cuda::Library::open(helper));
+  return require(failure::unavailable, cuda::Library::open(path));
+}
+
+} // namespace
+
+Cupti::Cupti() : library(openCupti()) {}
+
+void Cupti::refuse(llvm::StringRef function, CUptiResult result) const {
+  if (result == CUPTI_ERROR_INSUFFICIENT_PRIVILEGES)
+    fail(failure::unavailable,
+         "this user may not read the GPU's performance counters (ERR_NVGPUCTRPERM). Run as root (in a container, with "
+         "CAP_SYS_ADMIN), or have an administrator put `options nvidia NVreg_RestrictProfilingToAdminUsers=0` in "
+         "/etc/modprobe.d and reboot");
+  const char *name = "an unknown error";
+  tryCall(TW_ENTRY(cuptiGetResultString), result, &name);
+  fail(failure::unavailable, "CUPTI refused " + function + " with " + name +
+                                 "; another profiler may be using this GPU, or it may be virtual or partitioned");
+}
+
+} // namespace tw::profiler

@@ -1,0 +1,100 @@
+#include "profiler/runner/Cupti.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+#include <cupti_activity.h>
+
+#include <chrono>
+#include <list>
+#include <mutex>
+
+namespace tw::profiler {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+// Long enough for an idle GPU to raise its clock, and short enough that a busy one does not throttle.
+constexpr Clock::duration warmUpTime = 25ms;
+constexpr Clock::duration measuringTime = 100ms;
+constexpr size_t fewestPasses = 5;
+constexpr size_t mostPasses = 200;
+constexpr size_t bufferWords = size_t{1} << 17;
+
+struct Buffer {
+  std::vector<uint64_t> words = std::vector<uint64_t>(bufferWords); ///< Records are aligned to 8 bytes.
+  size_t validBytes = 0;
+
+  uint8_t *bytes() { return reinterpret_cast<uint8_t *>(words.data()); }
+};
+
+// CUPTI's callbacks take no context, and may come from its own thread.
+std::mutex buffersMutex;
+std::list<Buffer> buffers;
+
+void provideBuffer(uint8_t **bytes, size_t *size, size_t *mostRecords) {
+  std::scoped_lock lock(buffersMutex);
+  *bytes = buffers.emplace_back().bytes();
+  *size = bufferWords * sizeof(uint64_t);
+  *mostRecords = 0; // As many as fit.
+}
+
+void acceptBuffer(CUcontext, uint32_t, uint8_t *bytes, size_t, size_t validBytes) {
+  std::scoped_lock lock(buffersMutex);
+  for (Buffer &buffer : buffers)
+    if (buffer.bytes() == bytes)
+      buffer.validBytes = validBytes;
+}
+
+/// The length of every kernel that ran, by the time it started.
+std::map<uint64_t, int64_t> collectDurations(const Cupti &cupti) {
+  cupti.call(TW_ENTRY(cuptiActivityFlushAll), CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  std::scoped_lock lock(buffersMutex);
+  std::map<uint64_t, int64_t> durations;
+  for (Buffer &buffer : buffers) {
+    CUpti_Activity *record = nullptr;
+    while (cupti.tryCall(TW_ENTRY(cuptiActivityGetNextRecord), buffer.bytes(), buffer.validBytes, &record) ==
+           CUPTI_SUCCESS) {
+      const auto *kernel = reinterpret_cast<const CUpti_ActivityKernel10 *>(record);
+      if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+        durations[kernel->start] = static_cast<int64_t>(kernel->end - kernel->start);
+    }
+  }
+  return durations;
+}
+
+size_t repeatPasses(Workload &workload, Clock::duration time, size_t fewest) {
+  size_t passes = 0;
+  for (Clock::time_point end = Clock::now() + time; passes < fewest || (passes < mostPasses && Clock::now() < end);
+       ++passes)
+    workload.runColdPass();
+  return passes;
+}
+
+} // namespace
+
+std::vector<LaunchTimes> timeLaunches(const Cupti &cupti, const Driver &driver, const Call &call) {
+  cupti.call(TW_ENTRY(cuptiActivityRegisterCallbacks), provideBuffer, acceptBuffer);
+  cupti.call(TW_ENTRY(cuptiActivityEnable), CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  Workload workload(driver, call);
+  std::vector<LaunchTimes> times;
+  for (const launch::ResolvedLaunch &launch : workload.getLaunches())
+    times.push_back({launch.kernel, {}});
+  if (times.empty())
+    return times;
+
+  workload.runColdPass(); // The first also uploads the tensors.
+  size_t warmUps = 1 + repeatPasses(workload, warmUpTime, 0);
+  size_t passes = warmUps + repeatPasses(workload, measuringTime, fewestPasses);
+  std::map<uint64_t, int64_t> durations = collectDurations(cupti);
+  if (durations.size() != passes * times.size())
+    fail(failure::unavailable, "CUPTI timed " + llvm::Twine(durations.size()) + " of " +
+                                   llvm::Twine(passes * times.size()) +
+                                   " launches; another profiler may be using this GPU");
+  for (auto [index, duration] : llvm::enumerate(llvm::make_second_range(durations)))
+    if (index / times.size() >= warmUps)
+      times[index % times.size()].nanoseconds.push_back(duration);
+  return times;
+}
+
+} // namespace tw::profiler

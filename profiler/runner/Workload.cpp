@@ -1,0 +1,184 @@
+#include "profiler/runner/Workload.h"
+
+#include "support/Gpu.h"
+#include "support/Text.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+namespace tw::profiler {
+namespace {
+
+CUtensorMapDataType mapTypeOf(DType dtype) {
+  switch (dtype) {
+  case DType::Int16:
+  case DType::UInt16:
+    return CU_TENSOR_MAP_DATA_TYPE_UINT16;
+  case DType::Int32:
+    return CU_TENSOR_MAP_DATA_TYPE_INT32;
+  case DType::UInt32:
+    return CU_TENSOR_MAP_DATA_TYPE_UINT32;
+  case DType::Int64:
+    return CU_TENSOR_MAP_DATA_TYPE_INT64;
+  case DType::UInt64:
+    return CU_TENSOR_MAP_DATA_TYPE_UINT64;
+  case DType::Float16:
+    return CU_TENSOR_MAP_DATA_TYPE_FLOAT16;
+  case DType::BFloat16:
+    return CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
+  case DType::Float32:
+    return CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
+  case DType::Float64:
+    return CU_TENSOR_MAP_DATA_TYPE_FLOAT64;
+  default:
+    assert(bytesOf(dtype) == 1);
+    return CU_TENSOR_MAP_DATA_TYPE_UINT8;
+  }
+}
+
+CUtensorMapSwizzle swizzleOf(int bytes) {
+  switch (bytes) {
+  case 32:
+    return CU_TENSOR_MAP_SWIZZLE_32B;
+  case 64:
+    return CU_TENSOR_MAP_SWIZZLE_64B;
+  case 128:
+    return CU_TENSOR_MAP_SWIZZLE_128B;
+  default:
+    return CU_TENSOR_MAP_SWIZZLE_NONE;
+  }
+}
+
+/// The driver compiles the PTX for its card. Linking, unlike loading, hands back the cubin with its line table.
+llvm::StringRef compilePtx(const Driver &driver, std::string ptx) {
+  CUjit_option option = CU_JIT_GENERATE_LINE_INFO;
+  void *isOn = reinterpret_cast<void *>(1);
+  CUlinkState linker = nullptr;
+  void *cubin = nullptr;
+  size_t size = 0;
+  driver.call(TW_ENTRY(cuLinkCreate), 1, &option, &isOn, &linker);
+  driver.call(TW_ENTRY(cuLinkAddData), linker, CU_JIT_INPUT_PTX, ptx.data(), ptx.size() + 1, "kernel.ptx", 0, nullptr,
+              nullptr);
+  driver.call(TW_ENTRY(cuLinkComplete), linker, &cubin, &size);
+  return {static_cast<const char *>(cubin), size};
+}
+
+[[noreturn]] void failOnThisCard(const Device &device, const llvm::Twine &problem) {
+  const auto *own = llvm::find_if(knownGpus(), [&](const Gpu &gpu) { return gpu.capability == device.capability; });
+  fail(failure::unavailable, "this GPU (" + device.name + ", sm_" + llvm::Twine(device.capability) + ") " + problem +
+                                 (own == knownGpus().end() ? "" : "; pass --target " + own->target.str()));
+}
+
+} // namespace
+
+Workload::Workload(const Driver &driver, const Call &call)
+    : driver(driver), call(call),
+      launches(require(failure::request, launch::resolveLaunches(call.plan, call.values, driver.getDevice().smCount))),
+      slots(call.values.begin(), call.values.end()) {
+  chooseCode();
+  CUmodule module = nullptr;
+  // The copy is aligned, which a blob is not.
+  driver.call(TW_ENTRY(cuModuleLoadData), &module, cubin.str().c_str());
+  for (auto [parameter, bytes, slot] : llvm::zip(call.plan.signature.parameters, call.tensorBytes, slots))
+    if (parameter.isTensor())
+      slot = driver.allocate(bytes);
+  for (const launch::ResolvedLaunch &launch : launches)
+    kernels.push_back(prepare(module, launch));
+}
+
+// A cubin runs on later cards of its own major version, and PTX on every later card. Code for a target such as
+// sm_90a runs only on that very version.
+void Workload::chooseCode() {
+  const Gpu *target = findTarget(call.plan.target);
+  if (!target)
+    fail(failure::request, "unknown target '" + call.plan.target + "'");
+  int capability = driver.getDevice().capability;
+  if (capability < target->capability || (target->target.ends_with("a") && capability != target->capability))
+    failOnThisCard(driver.getDevice(), "cannot run code for " + target->target);
+  cubin = capability / 10 == target->capability / 10 ? call.cubin : compilePtx(driver, call.ptx.str());
+}
+
+Workload::Kernel Workload::prepare(CUmodule module, const launch::ResolvedLaunch &launch) const {
+  int sharedLimit = driver.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  if (launch.sharedBytes > sharedLimit)
+    failOnThisCard(driver.getDevice(), "gives a block " + formatBytes(sharedLimit) +
+                                           " of shared memory, but the kernel needs " +
+                                           formatBytes(launch.sharedBytes));
+  Kernel kernel;
+  driver.call(TW_ENTRY(cuModuleGetFunction), &kernel.function, module, launch.kernel.c_str());
+  driver.call(TW_ENTRY(cuFuncSetAttribute), kernel.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+              static_cast<int>(launch.sharedBytes));
+  for (const launch::ResolvedTensorMap &map : launch.tensorMaps)
+    kernel.tensorMaps.push_back(encode(map));
+  return kernel;
+}
+
+CUtensorMap Workload::encode(const launch::ResolvedTensorMap &map) const {
+  std::vector<cuuint64_t> sizes(map.sizes.begin(), map.sizes.end());
+  std::vector<cuuint64_t> strides(map.strideBytes.begin(), map.strideBytes.end());
+  strides.push_back(0); // Never read, but the driver refuses a null array.
+  std::vector<cuuint32_t> box(map.box.begin(), map.box.end());
+  std::vector<cuuint32_t> steps(sizes.size(), 1);
+  CUtensorMap encoded;
+  driver.call(TW_ENTRY(cuTensorMapEncodeTiled), &encoded, mapTypeOf(map.dtype), static_cast<cuuint32_t>(sizes.size()),
+              std::bit_cast<void *>(slots[map.parameter]), sizes.data(), strides.data(), box.data(), steps.data(),
+              CU_TENSOR_MAP_INTERLEAVE_NONE, swizzleOf(map.swizzleBytes), CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+              CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  return encoded;
+}
+
+void Workload::restore() {
+  for (auto [parameter, bytes, contents, address] :
+       llvm::zip(call.plan.signature.parameters, call.tensorBytes, call.contents, slots)) {
+    if (!parameter.isTensor() || bytes == 0 || (hasRun && !parameter.isWritten))
+      continue;
+    if (contents.empty())
+      driver.call(TW_ENTRY(cuMemsetD8), address, UINT8_MAX, bytes);
+    else
+      driver.call(TW_ENTRY(cuMemcpyHtoD), address, contents.data(), bytes);
+  }
+  hasRun = true;
+}
+
+void Workload::launchAll() {
+  const std::string &name = call.plan.signature.name;
+  TimeLimit limit(call.timeLimitSeconds, "'" + name + "' was still running on the GPU after " +
+                                             formatCount(call.timeLimitSeconds, "second") + ", and was stopped");
+  auto check = [&](CUresult result) {
+    if (result != CUDA_SUCCESS)
+      fail(failure::kernel, "'" + name + "' failed on the GPU: " + driver.explain(result));
+  };
+  for (auto [launch, kernel] : llvm::zip(launches, kernels)) {
+    // The driver reads as many bytes as a parameter has, and a narrow value is the low bytes of its slot.
+    std::vector<void *> arguments;
+    for (int parameter : launch.parameters)
+      arguments.push_back(&slots[parameter]);
+    for (CUtensorMap &map : kernel.tensorMaps)
+      arguments.push_back(&map);
+    check(driver.tryCall(TW_ENTRY(cuLaunchKernel), kernel.function, launch.grid[0], launch.grid[1], launch.grid[2],
+                         launch.threads, 1, 1, launch.sharedBytes, nullptr, arguments.data(), nullptr));
+  }
+  check(driver.tryCall(TW_ENTRY(cuStreamSynchronize), nullptr));
+}
+
+void Workload::runPass() {
+  restore();
+  launchAll();
+}
+
+void Workload::runColdPass() {
+  restore();
+  size_t bytes = size_t{2} * driver.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+  if (evictionBuffer == 0)
+    evictionBuffer = driver.allocate(bytes);
+  driver.call(TW_ENTRY(cuMemsetD8), evictionBuffer, 0, bytes);
+  launchAll();
+}
+
+std::string Workload::download(size_t parameter) const {
+  std::string bytes(call.tensorBytes[parameter], '\0');
+  if (!bytes.empty())
+    driver.call(TW_ENTRY(cuMemcpyDtoH), bytes.data(), slots[parameter], bytes.size());
+  return bytes;
+}
+
+} // namespace tw::profiler
