@@ -178,4 +178,8 @@ std::optional<std::string> assemble(KernelBuild &kernel) {
   return std::nullopt;
 }
 
+std::string describeEstimates(llvm::StringRef missing) {
+  return "registers are estimated and spills are not checked: " + missing.str();
+}
+
 } // namespace tw::analysis

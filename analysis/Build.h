@@ -49,5 +49,7 @@ Assembly runNvrtc(const cuda::Source &source, llvm::StringRef target, std::optio
 void addAssembly(KernelReport &kernel, const Assembly &assembly);
 /// Both of the above. Returns what is missing if this machine has no NVRTC for the kernel; the estimates then stay.
 std::optional<std::string> assemble(KernelBuild &kernel);
+/// The notice that goes with what `assemble` found missing.
+std::string describeEstimates(llvm::StringRef missing);
 
 } // namespace tw::analysis

@@ -143,6 +143,10 @@ std::vector<std::string> describeValues(const KernelReport &kernel) {
   return entries;
 }
 
+int lastLineOf(const SourceRange &range) {
+  return std::max(range.begin.line, range.end.line - (range.end.column <= 1 ? 1 : 0));
+}
+
 std::vector<Hint> decisionHints(const KernelReport &kernel) {
   std::map<SourceRange, std::vector<Hint>> byConstruct;
   for (const passes::Note &note : kernel.notes) {

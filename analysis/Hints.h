@@ -32,6 +32,9 @@ std::string describeTarget(const KernelReport &kernel);
 /// "M=1024, N=1024 (call, line 40)": one entry for each place that gave values.
 std::vector<std::string> describeValues(const KernelReport &kernel);
 
+/// The line under or after which a remark on `range` goes.
+int lastLineOf(const SourceRange &range);
+
 enum class HintKind : uint8_t { Buffer, Copy, Gemm, Reduce, Loop, Schedule, Launch, Kernel };
 
 llvm::StringRef nameOf(HintKind kind);

@@ -40,10 +40,6 @@ std::optional<std::string> advance(KernelBuild &kernel, Stage stage, const passe
   return stage >= Stage::Figures ? analysis::assemble(kernel) : std::nullopt;
 }
 
-void noteEstimates(llvm::StringRef missing) {
-  printNotice("registers are estimated and spills are not checked: " + missing);
-}
-
 /// Checks that `--kernel` and each `-D` mean something in at least one file.
 class SelectionCheck {
 public:
@@ -146,7 +142,7 @@ llvm::Expected<Survey> surveyFiles(llvm::ArrayRef<FoundFile> files, const Option
   if (llvm::Error error = selection.verdict())
     return error;
   if (missingNvrtc)
-    noteEstimates(*missingNvrtc);
+    printNotice(analysis::describeEstimates(*missingNvrtc));
   return survey;
 }
 
@@ -185,7 +181,7 @@ llvm::Expected<LoadedKernel> loadKernel(const KernelRequest &request, const Opti
   if (missingNvrtc && request.stage == Stage::Binary)
     return fail(ExitCode::Incomplete, *missingNvrtc);
   if (missingNvrtc)
-    noteEstimates(*missingNvrtc);
+    printNotice(analysis::describeEstimates(*missingNvrtc));
   return LoadedKernel{std::move(file->kernels.front()), std::move(sources), code};
 }
 

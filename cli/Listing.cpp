@@ -40,10 +40,10 @@ class ListingPrinter {
 public:
   ListingPrinter(Terminal &terminal, const Listing &listing, Sources &sources)
       : terminal_(terminal), listing_(listing), sources_(sources) {
-    select(listing.extent.file, listing.extent.begin.line, lastLineOf(listing.extent));
+    select(listing.extent.file, listing.extent.begin.line, analysis::lastLineOf(listing.extent));
     for (const Remark &remark : listing.remarks) {
-      remarks_[{remark.range.file, lastLineOf(remark.range)}].push_back(&remark);
-      selectWithContext(remark.range.file, remark.range.begin.line, lastLineOf(remark.range));
+      remarks_[{remark.range.file, analysis::lastLineOf(remark.range)}].push_back(&remark);
+      selectWithContext(remark.range.file, remark.range.begin.line, analysis::lastLineOf(remark.range));
     }
     for (const auto &[place, cell] : listing.gutter) {
       gutterWidth_ = std::max(gutterWidth_, widthOf(cell.text) + 1);
@@ -63,10 +63,6 @@ public:
   }
 
 private:
-  static int lastLineOf(const SourceRange &range) {
-    return std::max(range.begin.line, range.end.line - (range.end.column <= 1 ? 1 : 0));
-  }
-
   void select(const std::string &file, int first, int last) {
     for (int line = std::max(first, 1); line <= last; ++line)
       lines_[file].insert(line);

@@ -1,0 +1,22 @@
+tile_library(TileLsp SOURCES
+  Assembler.cpp
+  Coordinates.cpp
+  Diagnostics.cpp
+  EventLoop.cpp
+  Framing.cpp
+  InlayHints.cpp
+  JsonRpc.cpp
+  Messages.cpp
+  Protocol.cpp
+  Scheduler.cpp
+  Server.cpp
+  Worker.cpp
+  WorkerMain.cpp
+  USES
+  TileAnalysis
+)
+target_compile_definitions(TileLsp PUBLIC TILEWRIGHT_VERSION="${PROJECT_VERSION}")
+
+if(TARGET TileLanguage AND TARGET TileNvrtc AND TARGET TilePasses AND TARGET TilePrinter)
+  tile_executable(tl-lsp SOURCES Main.cpp USES TileLsp)
+endif()

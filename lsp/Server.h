@@ -1,0 +1,17 @@
+// Speaks LSP 3.17 on a pair of descriptors: the life cycle, documents, and a handler for each method.
+//
+// Invariant: each request gets exactly one response, and the server never waits for the compiler.
+#pragma once
+
+#include <chrono>
+
+namespace tw::lsp {
+
+struct ServerOptions {
+  std::chrono::seconds compileTimeLimit{30};
+};
+
+/// Returns the process's exit code: 0 if the editor asked to shut down first, else 1.
+int serve(int input, int output, const ServerOptions &options);
+
+} // namespace tw::lsp
