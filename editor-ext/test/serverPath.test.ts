@@ -1,0 +1,53 @@
+import assert from "node:assert/strict";
+import * as fs from "node:fs";
+import * as os from "node:os";
+import * as path from "node:path";
+import { after, test } from "node:test";
+import { findServer, type Places } from "../src/serverPath";
+
+const top = fs.mkdtempSync(path.join(os.tmpdir(), "tilewright-"));
+after(() => {
+  fs.rmSync(top, { recursive: true });
+});
+
+function install(folder: string, mode = 0o755): string {
+  const file = path.join(top, folder, "tl-lsp");
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  fs.writeFileSync(file, "", { mode });
+  return file;
+}
+
+const chosen = install("my tools");
+const bundled = install("extension/bin");
+const onPath = install("usr");
+const everywhere: Places = {
+  setting: chosen,
+  extensionFolder: path.join(top, "extension"),
+  homeFolder: top,
+  searchPath: [path.join(top, "empty"), path.dirname(onPath)].join(path.delimiter),
+};
+
+async function problemOf(places: Partial<Places>): Promise<string> {
+  const found = await findServer({ ...everywhere, ...places });
+  assert.ok("problem" in found);
+  return found.problem;
+}
+
+void test("the setting wins, then the bundled copy, then PATH", async () => {
+  assert.deepEqual(await findServer(everywhere), { path: chosen });
+  assert.deepEqual(await findServer({ ...everywhere, setting: "~/my tools/tl-lsp" }), { path: chosen });
+  assert.deepEqual(await findServer({ ...everywhere, setting: "" }), { path: bundled });
+  assert.deepEqual(await findServer({ ...everywhere, setting: "", extensionFolder: top }), { path: onPath });
+});
+
+void test("a wrong setting is reported, and no other server is used", async () => {
+  assert.match(await problemOf({ setting: path.join(top, "missing") }), /not a program/);
+  assert.match(await problemOf({ setting: install("plain", 0o644) }), /not a program/);
+  assert.match(await problemOf({ setting: top }), /not a program/);
+  assert.match(await problemOf({ setting: "build/bin/tl-lsp" }), /absolute/);
+});
+
+void test("with no server, the message says what to do", async () => {
+  const searchPath = path.relative(process.cwd(), path.dirname(onPath));
+  assert.match(await problemOf({ setting: "", extensionFolder: top, searchPath }), /PATH.*tilewright\.serverPath/);
+});
