@@ -3,4 +3,6 @@ file(GLOB tests CONFIGURE_DEPENDS *Test.cpp)
 tile_executable(tl-unit-tests SOURCES Main.cpp ${tests} USES
   TileLaunch
   TileLayout
+  TileProfiler
 )
+target_compile_definitions(tl-unit-tests PRIVATE TILEWRIGHT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")

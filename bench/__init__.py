@@ -1,0 +1,1 @@
+"""Measures Tilewright beside upstream TileLang, on upstream's unedited examples. See docs/benchmarks.md."""

@@ -1,0 +1,62 @@
+"""Drives tl-analyze on a case."""
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.cases import TARGET, Case
+
+TIME_LIMIT_SECONDS = 60
+
+
+class CompileError(Exception):
+    """One side could not compile a case."""
+
+
+@dataclass(frozen=True)
+class Compiler:
+    program: Path
+    examples: Path
+
+    def build(self, case: Case, schedule: Sequence[str], folder: Path) -> Path:
+        """Builds with an empty cache, and returns the manifest."""
+        flags = [part for setting in schedule for part in ("--schedule", setting)]
+        self._run("build", case, "-o", str(folder), *flags)
+        return folder / f"{case.kernel}.manifest.json"
+
+    def seconds_to_cuda(self, case: Case) -> float:
+        """Parsing, tracing, the passes and printing, as a fresh process times them."""
+        (file,) = json.loads(self._run("check", case, "--no-ptxas", "--timings", "--format", "json"))["files"]
+        (kernel,) = file["kernels"]
+        return float(file["timings"]["frontEndMs"] + kernel["timings"]["passesMs"] + kernel["timings"]["printMs"]) / 1e3
+
+    def seconds_to_cubin(self, case: Case) -> float:
+        """The whole `build` command, with its start-up and the loading of NVRTC."""
+        with tempfile.TemporaryDirectory() as folder:
+            start = time.perf_counter()
+            self.build(case, [], Path(folder))
+            return time.perf_counter() - start
+
+    def _run(self, command: str, case: Case, *flags: str) -> str:
+        values = [part for name, value in case.values.items() for part in ("-D", f"{name}={value}")]
+        selection = [str(self.examples / case.example), "--kernel", case.kernel, "--target", TARGET, *values]
+        with tempfile.TemporaryDirectory() as cache:
+            try:
+                done = subprocess.run(
+                    [str(self.program), command, *selection, *flags],
+                    env={**os.environ, "XDG_CACHE_HOME": cache},
+                    capture_output=True,
+                    text=True,
+                    timeout=TIME_LIMIT_SECONDS,
+                )
+            except subprocess.TimeoutExpired as expiry:
+                raise CompileError(f"still compiling after {TIME_LIMIT_SECONDS} s") from expiry
+        if done.returncode != 0:
+            first_line = done.stderr.strip().partition("\n")[0]
+            raise CompileError(f"tl-analyze {command} exited with {done.returncode}: {first_line}")
+        return done.stdout
