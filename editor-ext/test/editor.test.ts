@@ -21,7 +21,6 @@ function prepare(top: string): void {
   const settings = {
     "tilewright.serverPath": serverPath,
     "chat.disableAIFeatures": true,
-    "editor.inlayHints.maximumLength": 0,
     "editor.minimap.enabled": false,
     "extensions.autoCheckUpdates": false,
     "extensions.ignoreRecommendations": true,

@@ -1,0 +1,74 @@
+"""Each file of tests/cases/faults has one mistake, marked `# expect: CODE`, and a twin in which it is mended."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+FAULTS = sorted(path for path in (ROOT / "tests/cases/faults").glob("*.py") if not path.stem.endswith("_ok"))
+each_fault = pytest.mark.parametrize("fault", FAULTS, ids=lambda path: path.stem)
+
+# A budget is the whole kernel's, so its finding may be on any line.
+OF_THE_KERNEL = {"shared-memory-limit"}
+WARNINGS = {"layout-conflict", "register-spill"}
+
+
+def expectation(path):
+    [(line, code)] = [
+        (number, found[1])
+        for number, text in enumerate(path.read_text().splitlines(), 1)
+        if (found := re.search(r"# expect: (\S+)", text))
+    ]
+    return line, code
+
+
+def check(analyze, path, *flags, expect):
+    [file] = analyze("check", path, "--format", "json", *flags, expect=expect).json()["files"]
+    return file
+
+
+@each_fault
+def test_a_fault_gives_its_one_finding(analyze, fault):
+    line, code = expectation(fault)
+    file = check(analyze, fault, expect=0 if code in WARNINGS else 1)
+    [finding] = file["diagnostics"]
+    assert finding["code"] == code
+    assert finding["severity"] == ("warning" if code in WARNINGS else "error")
+    assert finding["line"] == line or code in OF_THE_KERNEL
+    assert [kernel["status"] for kernel in file["kernels"]] == ["compiled" if code in WARNINGS else "failed"]
+
+
+@each_fault
+def test_its_mended_twin_gives_none(analyze, fault):
+    file = check(analyze, fault.with_stem(fault.stem + "_ok"), "--strict", expect=0)
+    assert file["diagnostics"] == []
+    assert [kernel["status"] for kernel in file["kernels"]] == ["compiled"]
+
+
+def test_a_spill_carries_the_figure_of_ptxas(analyze):
+    file = check(analyze, "tests/cases/faults/accumulator_spills.py", "--strict", expect=1)
+    [finding] = file["diagnostics"]
+    assert "ptxas spills" in finding["message"]
+    assert file["kernels"][0]["launches"][0]["spillBytes"] > 0
+
+
+def test_a_fragment_that_cannot_fit_is_found_without_ptxas(analyze):
+    file = check(analyze, "tests/cases/faults/accumulator_spills.py", "--no-ptxas", expect=0)
+    assert [finding["code"] for finding in file["diagnostics"]] == ["register-spill"]
+
+
+def test_the_shared_memory_limit_is_the_targets(analyze):
+    flags = ("examples/gemm.py", "--no-ptxas", "--target")
+    assert check(analyze, *flags, "sm_80", expect=0)["diagnostics"] == []
+    [finding] = check(analyze, *flags, "sm_86", expect=1)["diagnostics"]
+    assert finding["code"] == "shared-memory-limit"
+    assert "99 KiB" in finding["message"]
+
+
+def test_every_code_is_documented():
+    table = re.findall(
+        r'^DIAGNOSTIC\(\w+, "(.+?)", (\w+)', (ROOT / "compiler/support/Diagnostics.def").read_text(), re.M
+    )
+    documented = re.findall(r"^\| `([a-z-]+)` \| (\w+) \|", (ROOT / "docs/diagnostics.md").read_text(), re.M)
+    assert sorted(documented) == sorted((code, severity.lower()) for code, severity in table)

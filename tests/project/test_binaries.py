@@ -1,0 +1,25 @@
+"""The binaries run where there is no LLVM, no CUDA and no environment."""
+
+import re
+import subprocess
+
+import pytest
+
+# What Debian 12 and Ubuntu 24.04 have with nothing installed.
+ALWAYS_THERE = {"ld-linux-x86-64", "libc", "libgcc_s", "libm", "libresolv", "libstdc++", "libz", "libzstd"}
+
+
+@pytest.mark.parametrize("program", ["tl-analyze", "tl-lsp", "tl-runner"])
+def test_only_the_systems_own_libraries_are_linked(bin_dir, program):
+    dynamic = subprocess.run(["readelf", "-d", bin_dir / program], capture_output=True, text=True, check=True).stdout
+    needed = set(re.findall(r"\(NEEDED\).*\[(.+?)\.so", dynamic))
+    assert "libc" in needed
+    assert needed <= ALWAYS_THERE
+
+
+def test_check_needs_no_environment(bin_dir, root, tool_env, tmp_path):
+    kept = {name: value for name, value in tool_env.items() if name.endswith("SAN_OPTIONS") or name == "XDG_CACHE_HOME"}
+    command = [bin_dir / "tl-analyze", "check", root / "examples/softmax.py"]
+    done = subprocess.run(command, cwd=tmp_path, env=kept, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert list(tmp_path.iterdir()) == []

@@ -1,0 +1,101 @@
+"""Each folder includes only what ARCHITECTURE.md lets it use, and heavy libraries stay where they belong."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# A folder may also use whatever these may.
+USES = {
+    "support": [],
+    "syntax": ["support"],
+    "python": ["syntax"],
+    "layout": ["support"],
+    "launch": ["support"],
+    "ir": ["layout", "launch"],
+    "language": ["python", "ir"],
+    "facts": ["ir"],
+    "passes": ["facts"],
+    "cuda": ["ir"],
+    "analysis": ["language", "passes", "cuda"],
+    "profiler": ["analysis"],
+    "lsp": ["profiler"],
+    "cli": ["profiler"],
+}
+FREE_OF_MLIR = ["support", "syntax", "python", "layout", "launch", "profiler", "lsp", "cli"]
+CONFINED = {
+    "CLI/": "cli/CommandLine.cpp",
+    "boost/asio": "lsp/EventLoop.cpp",
+    "cupti": "profiler/runner/",
+    "cuda.h": "profiler/runner/",
+    "tree_sitter/": "compiler/syntax/",
+}
+
+
+def path_of(name):
+    """Where a folder, or a header as it is included, lies."""
+    return ROOT / "compiler" / name if (ROOT / "compiler" / name).exists() else ROOT / name
+
+
+def sources_of(folder):
+    sources = sorted(path for path in path_of(folder).rglob("*") if path.suffix in (".h", ".cpp"))
+    assert sources, f"{folder} has no sources"
+    return sources
+
+
+def includes_of(path):
+    return re.findall(r'^#include ["<](.+?)[">]', path.read_text(), re.MULTILINE)
+
+
+def reachable_includes(path):
+    found, pending = set(), [path]
+    while pending:
+        new = set(includes_of(pending.pop())) - found
+        found |= new
+        pending += [path_of(header) for header in new if path_of(header).is_file()]
+    return found
+
+
+def allowed_for(folder):
+    return {folder}.union(*map(allowed_for, USES[folder]))
+
+
+@pytest.mark.parametrize("folder", USES)
+def test_a_folder_includes_only_what_it_may_use(folder):
+    forbidden = set(USES) - allowed_for(folder) | {"..", "compiler", "tests"}
+    crossings = [
+        f"{source.relative_to(ROOT)} includes {header}"
+        for source in sources_of(folder)
+        for header in includes_of(source)
+        if header.split("/")[0] in forbidden
+    ]
+    assert crossings == []
+
+
+@pytest.mark.parametrize("folder", FREE_OF_MLIR)
+def test_mlir_is_not_reached_even_through_other_headers(folder):
+    reaching = [
+        source.relative_to(ROOT)
+        for source in sources_of(folder)
+        if any(header.startswith("mlir/") for header in reachable_includes(source))
+    ]
+    assert reaching == []
+
+
+@pytest.mark.parametrize(("library", "home"), CONFINED.items())
+def test_a_library_is_included_in_one_place(library, home):
+    users = [
+        str(source.relative_to(ROOT))
+        for folder in USES
+        for source in sources_of(folder)
+        if any(header.startswith(library) for header in includes_of(source))
+    ]
+    assert users
+    assert [user for user in users if not user.startswith(home)] == []
+
+
+@pytest.mark.parametrize("feature", ["Diagnostics", "InlayHints", "Scheduler"])
+def test_editor_features_know_nothing_of_the_protocol(feature):
+    assert not reachable_includes(ROOT / f"lsp/{feature}.cpp") & {"lsp/JsonRpc.h", "lsp/Protocol.h"}
