@@ -5,13 +5,17 @@ tile_library(TileCli SOURCES
   FindingsText.cpp
   Ir.cpp
   Kernels.cpp
+  Launching.cpp
   Listing.cpp
   ReportJson.cpp
+  Run.cpp
   Show.cpp
   Sources.cpp
   Terminal.cpp
   USES
   TileAnalysis
+  TileProfiler
+  TileSim
 )
 target_compile_definitions(TileCli PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 

@@ -79,5 +79,6 @@ public:
 std::unique_ptr<Command> createCheckCommand();
 std::unique_ptr<Command> createShowCommand();
 std::unique_ptr<Command> createIrCommand();
+std::unique_ptr<Command> createRunCommand();
 
 } // namespace tw::cli

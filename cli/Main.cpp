@@ -11,6 +11,7 @@ llvm::Expected<ExitCode> run(int argc, const char *const *argv) {
   commands.push_back(createCheckCommand());
   commands.push_back(createShowCommand());
   commands.push_back(createIrCommand());
+  commands.push_back(createRunCommand());
 
   llvm::Expected<Invocation> invocation = parseCommandLine(argc, argv, commands);
   if (!invocation)

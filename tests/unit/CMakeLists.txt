@@ -4,5 +4,6 @@ tile_executable(tl-unit-tests SOURCES Main.cpp ${tests} USES
   TileLaunch
   TileLayout
   TileProfiler
+  TileSim
 )
 target_compile_definitions(tl-unit-tests PRIVATE TILEWRIGHT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")

@@ -1,0 +1,268 @@
+#include "analysis/sim/Arithmetic.h"
+
+#include "llvm/ADT/StringMap.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace tw::sim {
+namespace {
+
+/// An integer operand, seen both ways.
+struct Int {
+  int64_t s;
+  uint64_t u;
+  int width;
+
+  Int(Bits bits, int width) : s(llvm::SignExtend64(bits, width)), u(zeroExtend(bits, width)), width(width) {}
+};
+
+template <auto Operation>
+void integers(const LaneRun &run) {
+  auto apply = [&](int width, int resultWidth) __attribute__((always_inline)) {
+    Bits *result = run.result;
+    auto [left, right, unused] = run.operands;
+    for (int lane = 0, count = run.count; lane < count; ++lane)
+      result[lane] = wrapInteger(Operation(Int(left[lane], width), Int(right[lane], width)), resultWidth);
+  };
+  // Index arithmetic is most of the work, and constant widths make it several times faster.
+  if (run.firstType == DType::Int32 && run.resultType == DType::Int32)
+    apply(32, 32);
+  else
+    apply(widthOf(run.firstType), widthOf(run.resultType));
+}
+
+/// A double has over twice the digits of a float32, so rounding a sum, product, quotient or root twice is harmless.
+template <auto Operation>
+void floats(const LaneRun &run) {
+  auto apply = [&](auto decode, auto encode) {
+    for (int lane = 0; lane < run.count; ++lane) {
+      auto operand = [&](int index) { return decode(run.operands[index][lane]); };
+      if constexpr (std::is_invocable_v<decltype(Operation), double>)
+        run.result[lane] = encode(Operation(operand(0)));
+      else if constexpr (std::is_invocable_v<decltype(Operation), double, double>)
+        run.result[lane] = encode(Operation(operand(0), operand(1)));
+      else
+        run.result[lane] = encode(Operation(operand(0), operand(1), operand(2)));
+    }
+  };
+  if (run.firstType == DType::Float32 && run.resultType == DType::Float32)
+    apply([](Bits bits) -> double { return std::bit_cast<float>(static_cast<uint32_t>(bits)); },
+          [](double value) -> Bits { return std::bit_cast<uint32_t>(static_cast<float>(value)); });
+  else
+    apply([&](Bits bits) { return toDouble(bits, run.firstType); },
+          [&](double value) {
+            return run.resultType == DType::Bool ? static_cast<Bits>(value) : roundFloat(value, run.resultType);
+          });
+}
+
+/// For operations that need their types.
+template <auto Operation>
+void typed(const LaneRun &run) {
+  for (int lane = 0; lane < run.count; ++lane)
+    run.result[lane] = Operation(run.operands[0][lane], run.operands[1][lane], run.firstType, run.resultType);
+}
+
+void fusedMultiplyAdd(const LaneRun &run) {
+  if (run.resultType != DType::Float32)
+    return floats<[](double a, double b, double c) { return std::fma(a, b, c); }>(run);
+  floats<[](double a, double b, double c) -> double {
+    return std::fma(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c));
+  }>(run);
+}
+
+uint64_t quotient(Int a, Int b) {
+  if (b.s == 0)
+    return ~uint64_t{0};
+  return b.s == -1 ? -static_cast<uint64_t>(a.s) : a.s / b.s;
+}
+
+int64_t remainder(Int a, Int b) {
+  if (b.s == 0)
+    return -1;
+  return b.s == -1 ? 0 : a.s % b.s;
+}
+
+/// 1 or -1 where the exact quotient lies above or below the truncated one, else 0.
+int roundingLoss(Int a, Int b) {
+  if (b.s == 0 || remainder(a, b) == 0)
+    return 0;
+  return (a.s < 0) == (b.s < 0) ? 1 : -1;
+}
+
+uint64_t integerPower(Int base, Int exponent) {
+  if (exponent.s < 0 && base.s != 1 && base.s != -1)
+    return 0;
+  uint64_t power = 1;
+  for (uint64_t square = base.s, rest = exponent.u; rest != 0; square *= square, rest >>= 1)
+    power *= (rest & 1) != 0 ? square : 1;
+  return power;
+}
+
+double smallestNormal(DType dtype) {
+  static const std::array<double, 6> byType = {0x1p-6, 0x1p-14, 0x1p-14, 0x1p-126, 0x1p-126, 0x1p-1022};
+  return byType[static_cast<int>(dtype) - static_cast<int>(DType::Float8E4M3)];
+}
+
+using Table = llvm::StringMap<LaneFunction>;
+
+#define INTEGER(name, expression) table[name] = integers<[](Int a, Int b) -> uint64_t { return expression; }>
+#define UNARY(name, expression) table[name] = floats<[](double a) -> double { return expression; }>
+#define BINARY(name, expression) table[name] = floats<[](double a, double b) -> double { return expression; }>
+#define TYPED(name, expression)                                                                                        \
+  table[name] = typed<[](Bits a, Bits b, DType from, DType to) -> Bits { return expression; }>
+
+void addIntegerOperations(Table &table) {
+  INTEGER("arith.addi", a.u + b.u);
+  INTEGER("arith.subi", a.u - b.u);
+  INTEGER("arith.muli", (a.u * b.u));
+  INTEGER("arith.divui", b.u == 0 ? ~uint64_t{0} : a.u / b.u);
+  INTEGER("arith.remui", b.u == 0 ? ~uint64_t{0} : a.u % b.u);
+  INTEGER("arith.ceildivui", b.u == 0 ? ~uint64_t{0} : llvm::divideCeil(a.u, b.u));
+  INTEGER("arith.divsi", quotient(a, b));
+  INTEGER("arith.remsi", remainder(a, b));
+  INTEGER("arith.ceildivsi", quotient(a, b) + std::max(roundingLoss(a, b), 0));
+  INTEGER("arith.floordivsi", quotient(a, b) + std::min(roundingLoss(a, b), 0));
+  INTEGER("tile.floormod", remainder(a, b) + (roundingLoss(a, b) < 0 ? b.s : 0));
+  INTEGER("arith.andi", (a.u & b.u));
+  INTEGER("arith.ori", a.u | b.u);
+  INTEGER("arith.xori", a.u ^ b.u);
+  // PTX clamps a shift to the width.
+  INTEGER("arith.shli", b.u < 64 ? a.u << b.u : 0);
+  INTEGER("arith.shrui", b.u < 64 ? a.u >> b.u : 0);
+  INTEGER("arith.shrsi", a.s >> std::min<uint64_t>(b.u, 63));
+  INTEGER("arith.maxsi", std::max(a.s, b.s));
+  INTEGER("arith.minsi", std::min(a.s, b.s));
+  INTEGER("arith.maxui", std::max(a.u, b.u));
+  INTEGER("arith.minui", std::min(a.u, b.u));
+  table["arith.addui_extended"] = table.lookup("arith.addi");
+  table["arith.mulsi_extended"] = table.lookup("arith.muli");
+  table["arith.mului_extended"] = table.lookup("arith.muli");
+  INTEGER("arith.addui_extended 1", zeroExtend(a.u + b.u, a.width) < a.u);
+  INTEGER("arith.mulsi_extended 1", static_cast<__int128_t>(a.s) * b.s >> a.width);
+  INTEGER("arith.mului_extended 1", static_cast<__uint128_t>(a.u) * b.u >> a.width);
+  INTEGER("math.absi", a.s < 0 ? -a.u : a.u);
+  INTEGER("math.ctlz", std::countl_zero(a.u) - (64 - a.width));
+  INTEGER("math.cttz", std::min(std::countr_zero(a.u), a.width));
+  INTEGER("math.ctpop", std::popcount(a.u));
+  INTEGER("math.ipowi", integerPower(a, b));
+}
+
+void addComparisons(Table &table) {
+  INTEGER("arith.cmpi eq", a.u == b.u);
+  INTEGER("arith.cmpi ne", a.u != b.u);
+  INTEGER("arith.cmpi slt", a.s < b.s);
+  INTEGER("arith.cmpi sle", a.s <= b.s);
+  INTEGER("arith.cmpi sgt", a.s > b.s);
+  INTEGER("arith.cmpi sge", a.s >= b.s);
+  INTEGER("arith.cmpi ult", a.u < b.u);
+  INTEGER("arith.cmpi ule", a.u <= b.u);
+  INTEGER("arith.cmpi ugt", a.u > b.u);
+  INTEGER("arith.cmpi uge", a.u >= b.u);
+  BINARY("arith.cmpf false", 0);
+  BINARY("arith.cmpf oeq", a == b);
+  BINARY("arith.cmpf ogt", a > b);
+  BINARY("arith.cmpf oge", a >= b);
+  BINARY("arith.cmpf olt", a < b);
+  BINARY("arith.cmpf ole", a <= b);
+  BINARY("arith.cmpf one", std::islessgreater(a, b));
+  BINARY("arith.cmpf ord", !std::isunordered(a, b));
+  BINARY("arith.cmpf ueq", !std::islessgreater(a, b));
+  BINARY("arith.cmpf ugt", !(a <= b));
+  BINARY("arith.cmpf uge", !(a < b));
+  BINARY("arith.cmpf ult", !(a >= b));
+  BINARY("arith.cmpf ule", !(a > b));
+  BINARY("arith.cmpf une", a != b);
+  BINARY("arith.cmpf uno", std::isunordered(a, b));
+  BINARY("arith.cmpf true", 1);
+  UNARY("math.isnan", std::isnan(a));
+  UNARY("math.isinf", std::isinf(a));
+  UNARY("math.isfinite", std::isfinite(a));
+  TYPED("math.isnormal", std::isfinite(toDouble(a, from)) && std::abs(toDouble(a, from)) >= smallestNormal(from));
+}
+
+void addConversions(Table &table) {
+  INTEGER("arith.extsi", a.s);
+  INTEGER("arith.extui", a.u);
+  INTEGER("arith.trunci", a.u);
+  UNARY("arith.extf", a);
+  UNARY("arith.truncf", a);
+  TYPED("arith.bitcast", normalize(a, to));
+  TYPED("arith.fptosi", floatToInteger(a, from, widthOf(to), true));
+  TYPED("arith.fptoui", floatToInteger(a, from, widthOf(to), false));
+  TYPED("arith.sitofp", integerToFloat(Int(a, widthOf(from)).s, true, to));
+  TYPED("arith.uitofp", integerToFloat(Int(a, widthOf(from)).u, false, to));
+}
+
+void addFloatOperations(Table &table) {
+  BINARY("arith.addf", a + b);
+  BINARY("arith.subf", a - b);
+  BINARY("arith.mulf", (a * b));
+  BINARY("arith.divf", a / b);
+  BINARY("arith.remf", std::fmod(a, b));
+  BINARY("arith.maxnumf", std::isnan(a) || a < b ? b : a);
+  BINARY("arith.minnumf", std::isnan(a) || b < a ? b : a);
+  BINARY("arith.maximumf", std::isnan(b) || a < b ? b : a);
+  BINARY("arith.minimumf", std::isnan(b) || b < a ? b : a);
+  TYPED("arith.negf", a ^ (Bits{1} << (bitsOf(to) - 1)));
+  TYPED("math.absf", zeroExtend(a, bitsOf(to) - 1));
+  BINARY("math.atan2", std::atan2(a, b));
+  BINARY("math.copysign", std::copysign(a, b));
+  BINARY("math.powf", std::pow(a, b));
+  TYPED("math.fpowi", roundFloat(std::pow(toDouble(a, from), static_cast<int64_t>(b)), to));
+  table["math.fma"] = fusedMultiplyAdd;
+  table["math.clampf"] = floats<[](double a, double low, double high) { return std::min(std::max(a, low), high); }>;
+  UNARY("math.acos", std::acos(a));
+  UNARY("math.acosh", std::acosh(a));
+  UNARY("math.asin", std::asin(a));
+  UNARY("math.asinh", std::asinh(a));
+  UNARY("math.atan", std::atan(a));
+  UNARY("math.atanh", std::atanh(a));
+  UNARY("math.cbrt", std::cbrt(a));
+  UNARY("math.ceil", std::ceil(a));
+  UNARY("math.cos", std::cos(a));
+  UNARY("math.cosh", std::cosh(a));
+  UNARY("math.erf", std::erf(a));
+  UNARY("math.erfc", std::erfc(a));
+  UNARY("math.exp", std::exp(a));
+  UNARY("math.exp2", std::exp2(a));
+  UNARY("math.expm1", std::expm1(a));
+  UNARY("math.floor", std::floor(a));
+  UNARY("math.log", std::log(a));
+  UNARY("math.log10", std::log10(a));
+  UNARY("math.log1p", std::log1p(a));
+  UNARY("math.log2", std::log2(a));
+  UNARY("math.round", std::round(a));
+  UNARY("math.roundeven", std::nearbyint(a));
+  UNARY("math.rsqrt", 1 / std::sqrt(a));
+  UNARY("math.sin", std::sin(a));
+  UNARY("math.sinh", std::sinh(a));
+  UNARY("math.sqrt", std::sqrt(a));
+  UNARY("math.tan", std::tan(a));
+  UNARY("math.tanh", std::tanh(a));
+  UNARY("math.trunc", std::trunc(a));
+  table["math.sincos"] = table.lookup("math.sin");
+  table["math.sincos 1"] = table.lookup("math.cos");
+}
+
+#undef INTEGER
+#undef UNARY
+#undef BINARY
+#undef TYPED
+
+} // namespace
+
+LaneFunction findLaneFunction(llvm::StringRef name) {
+  static const Table functions = [] {
+    Table table;
+    addIntegerOperations(table);
+    addComparisons(table);
+    addConversions(table);
+    addFloatOperations(table);
+    return table;
+  }();
+  return functions.lookup(name);
+}
+
+} // namespace tw::sim

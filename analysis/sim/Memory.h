@@ -1,0 +1,56 @@
+// Bytes that remember whether they were ever written. Tensors, shared memory and private arrays are all this.
+//
+// Invariant: callers check bounds.
+#pragma once
+
+#include "analysis/sim/Numbers.h"
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+namespace tw::sim {
+
+/// Zero for a good value. Else the value came from memory that nothing had written, and this says which memory.
+/// Joining two takes the larger.
+using Poison = uint8_t;
+
+struct Scalar {
+  Bits bits = 0;
+  Poison poison = 0;
+};
+
+struct Memory {
+  /// What unwritten memory holds: a NaN in every float type.
+  static constexpr uint8_t garbage = 0xff;
+
+  std::vector<uint8_t> bytes;
+  std::vector<Poison> poison; ///< One for each byte.
+
+  int64_t size() const { return static_cast<int64_t>(bytes.size()); }
+  bool contains(int64_t offset, int64_t count) const { return offset >= 0 && offset <= size() - count; }
+
+  void reset(int64_t count, Poison tag) {
+    bytes.assign(count, garbage);
+    poison.assign(count, tag);
+  }
+
+  void fill(int64_t offset, int64_t count, uint8_t byte, Poison tag) {
+    std::fill_n(bytes.begin() + offset, count, byte);
+    std::fill_n(poison.begin() + offset, count, tag);
+  }
+
+  void copy(int64_t offset, const Memory &source, int64_t sourceOffset, int64_t count) {
+    std::memcpy(&bytes[offset], &source.bytes[sourceOffset], count);
+    std::memcpy(&poison[offset], &source.poison[sourceOffset], count);
+  }
+
+  Poison poisonOf(int64_t offset, int64_t count) const {
+    return *std::max_element(poison.begin() + offset, poison.begin() + offset + count);
+  }
+
+  Scalar read(int64_t offset, DType dtype) const;
+  void write(int64_t offset, DType dtype, Scalar value);
+};
+
+} // namespace tw::sim

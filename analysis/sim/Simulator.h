@@ -1,0 +1,37 @@
+// Runs a kernel on the CPU: tile IR, which is what the program means, or thread IR, which is what we generated.
+// Callers need no MLIR.
+//
+// Invariant: every run ends, and the same program and arguments always give the same results and findings.
+#pragma once
+
+#include "ir/Program.h"
+#include "launch/Arguments.h"
+#include "support/Diagnostic.h"
+#include "support/Gpu.h"
+
+#include <array>
+#include <optional>
+
+namespace tw::sim {
+
+/// Several seconds of work. A step is about one instruction of one warp.
+constexpr int64_t defaultMaxSteps = 500'000'000;
+
+struct Options {
+  /// Runs only this block of each launch.
+  std::optional<std::array<int64_t, 3>> block;
+  /// For each block. Past it, a loop is taken to be endless.
+  int64_t maxSteps = defaultMaxSteps;
+};
+
+// Both calls update the tensors in `arguments` and give their findings. Warnings come first. Any other finding is a
+// fault that stopped the run, and is the last. They fail if the values or the chosen block do not fit the launch.
+
+llvm::Expected<std::vector<Diagnostic>> runTiles(const ir::Program &tileProgram, const launch::Signature &signature,
+                                                 launch::Arguments &arguments, const Options &options = {});
+
+llvm::Expected<std::vector<Diagnostic>> runThreads(const ir::Program &threadProgram, const launch::LaunchPlan &plan,
+                                                   const Gpu &gpu, launch::Arguments &arguments,
+                                                   const Options &options = {});
+
+} // namespace tw::sim

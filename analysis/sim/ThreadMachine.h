@@ -1,0 +1,191 @@
+// Gives thread IR the meaning that the PTX manual gives its instructions. Each warp is a team.
+//
+// Asynchronous work moves its data when it is issued. The race detector keeps it live until the wait that covers it,
+// so a program that passes gives the same result whenever the data really moves.
+// Invariant: what the manual leaves undefined is a fault, even where a GPU happens to allow it.
+#pragma once
+
+#include "analysis/sim/Machine.h"
+#include "analysis/sim/Matrix.h"
+#include "analysis/sim/RaceDetector.h"
+#include "analysis/sim/Team.h"
+#include "analysis/sim/Translate.h"
+#include "launch/Resolve.h"
+
+#include "llvm/ADT/Hashing.h"
+
+#include <map>
+
+namespace tw::sim::threads {
+
+class ThreadMachine : public Machine {
+public:
+  ThreadMachine(Device &device, const ThreadKernel &kernel, const launch::ResolvedLaunch &launch, const Gpu &gpu);
+
+  llvm::Error run() override;
+  bool execute(Team &team) override;
+
+private:
+  using Channel = Ordering::Channel;
+  using Kind = RaceDetector::Kind;
+
+  /// How wgmma stands with one element of an array, in all the lanes of a warp.
+  struct Hold {
+    Tick group = 0;       ///< The last group that uses it.
+    uint32_t site = 0;    ///< That wgmma.
+    uint32_t touched = 0; ///< How many wgmma fences came before its last ordinary access.
+    bool isAccumulator = false;
+  };
+
+  /// One array, with the copy of each lane after that of the lane before.
+  struct PrivateArray {
+    Memory memory;
+    std::vector<Hold> holds;
+  };
+
+  /// An asynchronous operation that must be waited for before the block ends.
+  struct Pending {
+    Stamp stamp;
+    uint32_t site;
+  };
+
+  struct Warp {
+    Team &team;
+    int index;
+    std::vector<PrivateArray> arrays;
+    Agent gemmAgent;
+    Tick gemmsCommitted = 0;
+    Tick gemmsCompleted = 0;
+    uint32_t gemmFences = 0;
+    std::optional<Pending> lastGemm;
+    std::array<std::optional<Pending>, warpSize> lastStores{};
+    /// Of the instructions that a whole warp group must execute alike.
+    llvm::hash_code groupTrace{0};
+    std::optional<uint32_t> lastGroupSite;
+    int registers = 0;                    ///< For each thread.
+    std::optional<uint64_t> awaitedRound; ///< Of the named barrier that it has arrived at.
+
+    int thread(int lane) const { return index * warpSize + lane; }
+    LaneMask activeLanes() const;
+  };
+
+  struct NamedBarrier {
+    unsigned count = 0;
+    uint64_t round = 0;
+    llvm::SmallVector<Warp *> arrived;
+    Clock clock;
+  };
+
+  struct Mbarrier {
+    Agent agent;
+    int64_t arrivals;
+    int64_t pendingArrivals;
+    int64_t pendingBytes = 0;
+    Tick phases = 0; ///< How many are complete.
+    Tick phasesAwaited = 0;
+    Clock gathered;
+    Clock published;
+    std::optional<Pending> lastLoad;
+    std::vector<Pending> waits; ///< That passed during this phase.
+  };
+
+  // ThreadMachine.cpp: blocks, and the checks that every instruction uses.
+  void runBlock() override;
+  void faultOnDeadlock();
+  std::string describeWait(const Warp &warp) const;
+  void checkExit();
+  void checkRegisters();
+  std::string mnemonic(uint32_t site) const { return routine_.sites[site].mnemonic.str(); }
+  /// Faults with the instruction's name before `message`, and returns false.
+  bool refuse(Code code, const Warp &warp, std::optional<int> lane, const llvm::Twine &message,
+              std::vector<RelatedPlace> related = {});
+  RelatedPlace related(uint32_t site, const llvm::Twine &message) const;
+  bool requireConverged(const Warp &warp);
+  bool requireFullWarp(const Warp &warp);
+  bool requireAgreed(const Warp &warp, Register value);
+  bool requireCapability(const Warp &warp, int capability);
+  bool joinWarpGroup(Warp &warp, llvm::hash_code operands);
+
+  // ThreadMemory.cpp. What returns bool or an optional has faulted if it gives false or nothing.
+  /// The offset in the array's memory of a lane's `bytes` at `slot`, for an ordinary access.
+  std::optional<int64_t> touch(Warp &warp, int lane, Slot slot, int64_t bytes);
+  std::optional<int64_t> locate(const Warp &warp, int lane, Slot slot, int64_t bytes);
+  bool checkAddress(const Warp &warp, int lane, std::optional<int> parameter, int64_t offset, int64_t bytes);
+  /// Checks one aligned access of at most 16 bytes, and gives it to the race detector.
+  bool accessShared(const Warp &warp, int lane, Kind kind, Stamp stamp, int64_t offset, int bytes,
+                    bool changesNothing = false);
+  bool checkRace(const Warp &warp, int lane, const RaceDetector::Access &access);
+  std::optional<int> parameterOf(const Address &address) const;
+  /// Gives the memory that holds the bytes, or null.
+  const Memory *read(const Warp &warp, int lane, const Address &address, int bytes);
+  bool writeShared(const Warp &warp, int lane, Stamp stamp, int64_t offset, const Memory &source, int64_t sourceOffset,
+                   int bytes);
+  bool write(const Warp &warp, int lane, const Address &address, const Memory &source, int64_t sourceOffset, int bytes);
+  Stamp now(const Warp &warp, int lane) const { return ordering_.now(Channel::Program, warp.thread(lane)); }
+  void execute(Warp &warp, const Declare &declare);
+  void execute(Warp &warp, const Get &get);
+  void execute(Warp &warp, const Set &set);
+  void execute(Warp &warp, const Load &load);
+  void execute(Warp &warp, const Store &store);
+  void execute(Warp &warp, const MoveVector &move);
+  void execute(Warp &warp, const Atomic &atomic);
+  void execute(Warp &warp, const CpAsync &copy);
+
+  // ThreadTma.cpp
+  bool checkBox(const Warp &warp, int lane, const Tma &tma, const launch::ResolvedTensorMap &map);
+  bool moveBox(const Warp &warp, int lane, const Tma &tma, const launch::ResolvedTensorMap &map, Stamp stamp);
+  void execute(Warp &warp, const Tma &tma);
+
+  // ThreadSync.cpp. Those that return bool say whether the warp may go on.
+  Mbarrier *findMbarrier(const Warp &warp, int lane, Register offset);
+  void advance(const Warp &warp, int lane, Mbarrier &barrier);
+  bool execute(Warp &warp, const Barrier &barrier);
+  bool execute(Warp &warp, const MbarrierWait &wait);
+  void execute(Warp &warp, const SyncWarp &sync);
+  void execute(Warp &warp, const Elect &elect);
+  void execute(Warp &warp, const Shuffle &shuffle);
+  void execute(Warp &warp, const Commit &commit);
+  void execute(Warp &warp, const Wait &wait);
+  void execute(Warp &warp, const FenceProxy &fence);
+  void execute(Warp &warp, const MbarrierInit &init);
+  void execute(Warp &warp, const MbarrierArrive &arrive);
+  void execute(Warp &warp, const SetMaxRegisters &set);
+
+  // ThreadMatrix.cpp
+  /// Lane 0's offset of an operand that is the same registers in each lane.
+  std::optional<int64_t> locateOperand(Warp &warp, Slot slot, int64_t bytes, bool isOrdinary);
+  Factor readRegisterFactor(const Warp &warp, Slot slot, int64_t offset, DType dtype, int lines) const;
+  std::optional<Factor> readSharedFactor(const Warp &warp, Register descriptor, DType dtype, int firstLine, int lines,
+                                         bool isTransposed);
+  void accumulate(Warp &warp, const Factor &a, const Factor &b, Slot slot, int64_t offset, int columns, bool keepsOld);
+  bool checkWgmma(Warp &warp, const Wgmma &wgmma);
+  std::optional<int64_t> hold(Warp &warp, Slot slot, int64_t bytes, bool isAccumulator);
+  void execute(Warp &warp, const MoveMatrix &move);
+  void execute(Warp &warp, const Mma &mma);
+  void execute(Warp &warp, const Wgmma &wgmma);
+  void execute(Warp &warp, const WgmmaFence &fence);
+
+  const Declarations &declarations_;
+  const launch::ResolvedLaunch &launch_;
+  const Gpu &gpu_;
+  std::vector<Team> teams_;
+  /// Sixteen bytes to pass a value to `write` in.
+  Memory scratch_;
+
+  // The state of the block that is running.
+  std::vector<Warp> warps_;
+  Memory shared_;
+  Ordering ordering_;
+  RaceDetector races_{ordering_};
+  std::map<unsigned, NamedBarrier> namedBarriers_;
+  std::map<int64_t, Mbarrier> mbarriers_;
+  std::vector<bool> holdsMbarrier_; ///< For each eight bytes of shared memory.
+};
+
+constexpr int mbarrierBytes = 8;
+constexpr int warpsPerGroup = warpGroupSize / warpSize;
+
+/// TMA's and wgmma's swizzle of a shared-space address. `spanBytes` is 32, 64 or 128, or 16 for none.
+inline int64_t swizzle(int64_t address, int64_t spanBytes) { return address ^ ((address >> 3) & (spanBytes - 16)); }
+
+} // namespace tw::sim::threads

@@ -1,0 +1,72 @@
+// Gives tile IR its meaning. A block's threads are one team, and a fragment is one array that they all see.
+//
+// Invariant: a tile operation reads all of its operands before it writes any.
+#pragma once
+
+#include "analysis/sim/Machine.h"
+#include "analysis/sim/Team.h"
+#include "analysis/sim/Translate.h"
+
+namespace tw::sim::tiles {
+
+class TileMachine : public Machine {
+public:
+  TileMachine(Device &device, const TileLaunch &launch)
+      : Machine(device, launch.routine), declarations_(launch.declarations) {}
+
+  llvm::Error run() override;
+  bool execute(Team &team) override;
+
+private:
+  using Indices = llvm::SmallVector<int64_t, 4>;
+
+  /// A buffer as one thread sees it.
+  struct View {
+    const Buffer &buffer;
+    Memory &memory;
+    int64_t threadBytes; ///< From one thread's copy to the next. Zero unless the buffer is private.
+    Indices sizes;
+    Indices strideBytes;
+
+    /// Gives nothing for an element that is out of bounds.
+    std::optional<int64_t> offsetOf(llvm::ArrayRef<int64_t> indices, int lane) const;
+  };
+
+  bool checkLimits();
+  void runBlock() override;
+  void finish(Team &team);
+
+  View viewOf(const Team &team, int buffer);
+  void faultOnBounds(const Team &team, std::optional<int> lane, const View &view, llvm::ArrayRef<int64_t> indices);
+  void write(const Team &team, int lane, const View &view, int64_t offset, Scalar value);
+  /// Calls `action(view, lane, offset, poison of the indices)` for each active lane. The offset is missing for an
+  /// element outside a global tensor. Outside any other buffer is a fault.
+  template <typename Action>
+  void forEachElement(Team &team, const Element &element, Action action);
+
+  void execute(Team &team, const Load &load);
+  void execute(Team &team, const Store &store);
+  void execute(Team &team, const Atomic &atomic);
+
+  /// The lanes that each carry out the whole of a tile operation: all if it is private to a thread, else one.
+  llvm::ArrayRef<uint16_t> performers(const Team &team, llvm::ArrayRef<const Box *> boxes,
+                                      llvm::ArrayRef<Register> scalars = {});
+  /// Calls `action(offset)` for each element in row-major order. Elements out of bounds are a fault unless `clips`.
+  template <typename Action>
+  void forEachInBox(const Team &team, int lane, const View &view, const Box &box, bool clips, Action action);
+  std::vector<Scalar> readBox(const Team &team, int lane, const Box &box, bool clips = false);
+  void writeBox(const Team &team, int lane, const Box &box, llvm::ArrayRef<Scalar> values, bool clips = false);
+  DType dtypeOf(const Box &box) const { return declarations_.buffers[box.corner.buffer].dtype; }
+
+  void execute(Team &team, const Copy &copy);
+  void execute(Team &team, const Fill &fill);
+  void execute(Team &team, const Gemm &gemm);
+  void execute(Team &team, const Reduce &reduce);
+  void execute(Team &team, const Scan &scan);
+
+  const Declarations &declarations_;
+  std::optional<Team> team_;
+  std::vector<Memory> allocations_;
+};
+
+} // namespace tw::sim::tiles
