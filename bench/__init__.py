@@ -1,1 +1,1 @@
-"""Measures Tilewright beside upstream TileLang, on upstream's unedited examples. See docs/benchmarks.md."""
+"""Measures Tilewright beside upstream TileLang, on upstream's unedited examples. See README.md here."""

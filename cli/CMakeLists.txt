@@ -1,4 +1,5 @@
 tile_library(TileCli SOURCES
+  Build.cpp
   Check.cpp
   CommandLine.cpp
   Diff.cpp
@@ -7,6 +8,9 @@ tile_library(TileCli SOURCES
   Kernels.cpp
   Launching.cpp
   Listing.cpp
+  Profile.cpp
+  ProfileJson.cpp
+  ProfileText.cpp
   ReportJson.cpp
   Run.cpp
   Show.cpp

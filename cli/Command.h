@@ -80,5 +80,7 @@ std::unique_ptr<Command> createCheckCommand();
 std::unique_ptr<Command> createShowCommand();
 std::unique_ptr<Command> createIrCommand();
 std::unique_ptr<Command> createRunCommand();
+std::unique_ptr<Command> createBuildCommand();
+std::unique_ptr<Command> createProfileCommand();
 
 } // namespace tw::cli

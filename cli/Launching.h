@@ -6,6 +6,11 @@
 
 namespace tw::cli {
 
+/// The files of `--in`.
+llvm::Expected<std::vector<launch::Input>> readInputs(llvm::ArrayRef<std::string> paths);
+/// What the front end needs of them.
+std::vector<language::TensorArgument> describeInputs(llvm::ArrayRef<launch::Input> inputs);
+
 /// What `-D` gave for the kernel's run-time scalars and sizes.
 launch::Scalars scalarsOf(const analysis::KernelBuild &kernel);
 

@@ -12,6 +12,8 @@ llvm::Expected<ExitCode> run(int argc, const char *const *argv) {
   commands.push_back(createShowCommand());
   commands.push_back(createIrCommand());
   commands.push_back(createRunCommand());
+  commands.push_back(createBuildCommand());
+  commands.push_back(createProfileCommand());
 
   llvm::Expected<Invocation> invocation = parseCommandLine(argc, argv, commands);
   if (!invocation)

@@ -39,17 +39,6 @@ llvm::Expected<std::array<int64_t, 3>> parseBlock(llvm::StringRef text) {
   return block;
 }
 
-llvm::Expected<std::vector<launch::Input>> readInputs(llvm::ArrayRef<std::string> paths) {
-  std::vector<launch::Input> inputs;
-  for (const std::string &path : paths) {
-    llvm::Expected<launch::Tensor> tensor = launch::readNpy(path);
-    if (!tensor)
-      return tensor.takeError();
-    inputs.push_back({path, std::move(*tensor)});
-  }
-  return inputs;
-}
-
 /// The inputs that the kernel may write, as they are before it runs.
 std::map<size_t, std::vector<uint8_t>> snapshot(const launch::Signature &signature,
                                                 const launch::Arguments &arguments) {
@@ -84,9 +73,7 @@ public:
     llvm::Expected<std::vector<launch::Input>> inputs = readInputs(inputPaths_);
     if (!inputs)
       return inputs.takeError();
-    KernelRequest request{.path = path_, .stage = stage()};
-    for (const launch::Input &input : *inputs)
-      request.inputs.push_back({input.tensor.shape, input.tensor.dtype});
+    KernelRequest request{.path = path_, .stage = stage(), .inputs = describeInputs(*inputs)};
     llvm::Expected<LoadedKernel> kernel = loadKernel(request, options);
     if (!kernel)
       return kernel.takeError();

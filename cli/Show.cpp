@@ -1,8 +1,9 @@
 // `tl-analyze show`: the source, annotated with layouts, budgets and choices.
+#include "cli/Show.h"
+
 #include "analysis/Hints.h"
 #include "cli/FindingsText.h"
 #include "cli/Kernels.h"
-#include "cli/Listing.h"
 #include "cli/ReportJson.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -53,16 +54,9 @@ Remark remarkOf(const Diagnostic &finding) {
 }
 
 void printKernel(Terminal &terminal, const analysis::KernelReport &kernel, Sources &sources) {
-  Listing listing{.extent = kernel.extent};
-  for (const analysis::LaunchReport &launch : kernel.launches)
-    addBudget(listing, launch, *kernel.gpu);
-  for (const analysis::Hint &hint : analysis::decisionHints(kernel))
-    listing.remarks.push_back({hint.origin.range, {{hint.summary, colourOf(hint.kind)}}, hint.detail});
-  for (const Diagnostic &finding : analysis::findingsOf(analysis::FileReport{.diagnostics = kernel.diagnostics}))
-    listing.remarks.push_back(remarkOf(finding));
   printKernelHeading(terminal, kernel);
   terminal.endLine();
-  printListing(terminal, listing, sources);
+  printListing(terminal, annotate(kernel), sources);
 }
 
 class ShowCommand : public Command {
@@ -106,6 +100,17 @@ private:
 };
 
 } // namespace
+
+Listing annotate(const analysis::KernelReport &kernel) {
+  Listing listing{.extent = kernel.extent};
+  for (const analysis::LaunchReport &launch : kernel.launches)
+    addBudget(listing, launch, *kernel.gpu);
+  for (const analysis::Hint &hint : analysis::decisionHints(kernel))
+    listing.remarks.push_back({hint.origin.range, {{hint.summary, colourOf(hint.kind)}}, hint.detail});
+  for (const Diagnostic &finding : analysis::findingsOf(analysis::FileReport{.diagnostics = kernel.diagnostics}))
+    listing.remarks.push_back(remarkOf(finding));
+  return listing;
+}
 
 std::unique_ptr<Command> createShowCommand() { return std::make_unique<ShowCommand>(); }
 

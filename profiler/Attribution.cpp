@@ -4,6 +4,7 @@
 #include "llvm/ADT/Sequence.h"
 
 #include <numeric>
+#include <set>
 
 namespace tw::profiler {
 namespace {
@@ -16,27 +17,27 @@ struct Reason {
 
 // The warp stall reasons of the Nsight Compute profiling guide. "dropped" is ours.
 constexpr Reason knownReasons[] = {
-    {"barrier", true, "a barrier"},
+    {"barrier", true, "at a barrier"},
     {"branch_resolving", false, "branching"},
-    {"dispatch_stall", false, "dispatch"},
-    {"drain", true, "stores to finish"},
+    {"dispatch_stall", false, "dispatch stall"},
+    {"drain", true, "draining stores"},
     {"dropped", false, "lost by the sampler"},
-    {"gmma", false, "tensor cores"},
-    {"imc_miss", false, "constant cache"},
+    {"gmma", false, "tensor cores busy"},
+    {"imc_miss", false, "constant cache miss"},
     {"lg_throttle", false, "global memory queue full"},
-    {"long_scoreboard", true, "global memory or an mbarrier"},
+    {"long_scoreboard", true, "waiting for global memory or an mbarrier"},
     {"math_pipe_throttle", false, "math units busy"},
-    {"membar", true, "a memory fence"},
+    {"membar", true, "at a memory fence"},
     {"mio_throttle", false, "shared memory or special-function queue full"},
     {"misc", false, "other"},
     {"no_instructions", false, "instruction fetch"},
     {"not_selected", false, "ready to issue"},
     {"selected", false, "issuing"},
     {"short_scoreboard", false, "shared memory or special-function latency"},
-    {"sleeping", true, "a wake-up"},
+    {"sleeping", true, "asleep"},
     {"tex_throttle", false, "texture queue full"},
     {"wait", false, "instruction latency"},
-    {"warpgroup_arrive", false, "tensor cores"},
+    {"warpgroup_arrive", false, "gathering the warp group for wgmma"},
 };
 
 const Reason *findReason(llvm::StringRef name) {
@@ -75,6 +76,29 @@ int64_t Attribution::total() const {
   return sum;
 }
 
+std::map<SourceLine, Tally> Attribution::byLine() const {
+  std::map<SourceLine, Tally> lines;
+  for (const auto &[place, tally] : places)
+    lines[place.line] += tally;
+  return lines;
+}
+
+std::map<std::string, Tally> Attribution::byRole() const {
+  std::map<std::string, Tally> roles;
+  for (const auto &[place, tally] : places)
+    roles[place.role] += tally;
+  return roles;
+}
+
+std::map<SourceLine, Tally> Attribution::byCall() const {
+  std::map<SourceLine, Tally> calls;
+  for (const auto &[place, tally] : places)
+    // A macro that calls itself is in the chain more than once.
+    for (const SourceLine &call : std::set(place.calls.begin(), place.calls.end()))
+      calls[call] += tally;
+  return calls;
+}
+
 Attribution attribute(const Samples &samples, const cuda::LineTable &table, llvm::ArrayRef<cuda::Site> sites) {
   Attribution result;
   result.unattributed.add("dropped", samples.dropped);
@@ -82,7 +106,8 @@ Attribution attribute(const Samples &samples, const cuda::LineTable &table, llvm
     size_t site = table.siteAt(instruction.kernel, instruction.offsetBytes).value_or(sites.size());
     bool hasLine = site < sites.size() && sites[site].origin.range.isKnown();
     for (const auto &[reason, count] : instruction.byReason)
-      (hasLine ? result.places[placeOf(sites[site])] : result.unattributed).add(reason, count);
+      if (count > 0)
+        (hasLine ? result.places[placeOf(sites[site])] : result.unattributed).add(reason, count);
   }
   return result;
 }

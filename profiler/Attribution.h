@@ -40,11 +40,15 @@ struct Attribution {
   Tally unattributed; ///< Code with no line, and samples that the hardware dropped.
 
   int64_t total() const;
+  std::map<SourceLine, Tally> byLine() const;
+  std::map<std::string, Tally> byRole() const;
+  /// For each line that calls a macro, the samples inside. They are also in the macro's own lines.
+  std::map<SourceLine, Tally> byCall() const;
 };
 
 Attribution attribute(const Samples &samples, const cuda::LineTable &table, llvm::ArrayRef<cuda::Site> sites);
 
-/// One of CUPTI's stall reasons in plain words: "long_scoreboard" is "global memory or an mbarrier".
+/// One of CUPTI's stall reasons in plain words: "math_pipe_throttle" is "math units busy".
 std::string describeReason(llvm::StringRef reason);
 
 /// Shares of `counts` in tenths of a percent, rounded so that they sum to 1000. All zero if the counts are.

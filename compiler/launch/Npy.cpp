@@ -6,6 +6,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/EndianStream.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/raw_ostream.h"
 
@@ -148,6 +149,9 @@ llvm::Expected<Tensor> parseNpy(llvm::StringRef contents) {
 }
 
 llvm::Expected<Tensor> readNpy(llvm::StringRef path) {
+  // A pipe or a device might never end.
+  if (bool isSpecial = false; !llvm::sys::fs::is_other(path, isSpecial) && isSpecial)
+    return llvm::createFileError(path, llvm::createStringError("this is not a regular file"));
   auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
   if (!file)
     return llvm::createFileError(path, file.getError());

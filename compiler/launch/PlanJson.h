@@ -1,4 +1,4 @@
-// A launch plan as versioned JSON. docs/profiling.md describes the format.
+// A launch plan as versioned JSON. docs/building.md describes the format.
 //
 // Invariant: in a plan that was read, every index names a parameter of the right kind and the last variant always
 // holds.

@@ -103,4 +103,18 @@ uint64_t encodeFloat(double value, DType dtype) {
   return number.bitcastToAPInt().getZExtValue();
 }
 
+// Rounding each element by itself would take seconds for a large tensor, so they are picked from a pool.
+void fillNormal(Tensor &tensor, std::mt19937_64 &random) {
+  std::normal_distribution<double> normal;
+  std::vector<uint64_t> pool(size_t{1} << 16);
+  for (uint64_t &bits : pool)
+    bits = encodeFloat(normal(random), tensor.dtype);
+  size_t width = bytesOf(tensor.dtype);
+  uint64_t picks = 0;
+  for (size_t index = 0, count = tensor.bytes.size() / width; index < count; ++index) {
+    picks = index % 4 == 0 ? random() : picks >> 16;
+    std::memcpy(&tensor.bytes[index * width], &pool[static_cast<uint16_t>(picks)], width);
+  }
+}
+
 } // namespace tw::launch

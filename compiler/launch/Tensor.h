@@ -8,6 +8,7 @@
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
 
+#include <random>
 #include <vector>
 
 namespace tw::launch {
@@ -41,5 +42,8 @@ DType carrierOf(DType dtype);
 
 /// The bits of the float of type `dtype` that is nearest to `value`.
 uint64_t encodeFloat(double value, DType dtype);
+
+/// Fills a tensor of floats from the standard normal distribution.
+void fillNormal(Tensor &tensor, std::mt19937_64 &random);
 
 } // namespace tw::launch

@@ -1,0 +1,11 @@
+// The annotated source that `show` prints and `profile` adds to.
+#pragma once
+
+#include "cli/Listing.h"
+
+namespace tw::cli {
+
+/// A kernel's budgets, choices and findings as remarks on its source.
+Listing annotate(const analysis::KernelReport &kernel);
+
+} // namespace tw::cli

@@ -1,0 +1,133 @@
+"""`tl-analyze profile`: on a stand-in GPU everywhere, and on a real one where there is one."""
+
+import re
+
+import numpy as np
+import pytest
+
+KERNEL = """\
+import tilelang
+import tilelang.language as T
+
+
+@T.macro
+def soften(values):
+    for i in T.Parallel(256):
+        values[i] = T.exp2(values[i] * values[i])
+
+
+@tilelang.jit(out_idx=[1])
+def twice(dtype="float32"):
+    @T.prim_func
+    def main(A: T.Tensor((1024,), dtype), B: T.Tensor((1024,), "float32")):
+        with T.Kernel(4, threads=128) as block:
+            values = T.alloc_fragment((256,), "float32")
+            T.copy(A[block * 256], values)
+            soften(values)
+            soften(values)
+            T.copy(values, B[block * 256])
+
+    return main
+"""
+MACRO_LINE, CALL_LINES = 8, [18, 19]
+
+
+@pytest.fixture
+def profile(analyze, fake_gpu, tmp_path):
+    (tmp_path / "kernel.py").write_text(KERNEL)
+
+    def run(*flags, trouble="", expect=0):
+        return analyze("profile", "kernel.py", *flags, cwd=tmp_path, env=fake_gpu(trouble), expect=expect)
+
+    return run
+
+
+def test_shares_sum_to_a_whole_and_macros_split_by_call(profile):
+    found = profile("--format", "json").json()["profile"]
+    assert found["time"]["medianNanoseconds"] == 5000
+    samples = found["samples"]
+    assert samples["total"] == 256 * 4 + 6
+    assert sum(line["share"] for line in [*samples["lines"], samples["unattributed"]]) == pytest.approx(1)
+    (macro,) = [line for line in samples["lines"] if line["line"] == MACRO_LINE]
+    assert [part["calls"][0]["line"] for part in macro["parts"]] == CALL_LINES
+    assert macro["work"] == 3 * macro["waiting"]
+
+
+def test_the_gutter_sums_to_a_hundred(profile):
+    heading, _, listing = profile().out.partition("  work   wait\n")
+    assert "5.0 µs" in heading
+    assert "Fake GPU" in heading
+    assert "seed 0" in heading
+    shares = [share for line in listing.splitlines() for share in re.findall(r"([\d.]+)%", line[:14])]
+    assert sum(map(float, shares)) == pytest.approx(100)
+    assert listing.count("inside this macro call") == 2
+
+
+def test_the_profiled_cubin_is_the_built_one(profile, analyze, tmp_path):
+    analyze("build", "kernel.py", "-o", "out", cwd=tmp_path)
+    assert (
+        profile("--format", "json").json()["profile"]["cubinSha256"]
+        in (tmp_path / "out/twice.manifest.json").read_text()
+    )
+
+
+def test_integers_are_never_made_up(profile, tmp_path):
+    assert "'A' is a tensor of int32" in profile("-D", "dtype='int32'", expect=2).err
+    np.save(tmp_path / "a.npy", np.arange(1024, dtype=np.int32))
+    assert "a.npy" in profile("-D", "dtype='int32'", "--in", "a.npy").out
+
+
+def test_an_input_of_the_wrong_shape_is_bad_usage_even_with_no_gpu(profile, tmp_path):
+    np.save(tmp_path / "a.npy", np.zeros(1000, np.float32))
+    result = profile("--in", "a.npy", trouble="no-device", expect=2)
+    assert "'A' must have shape (1024,), but a.npy has shape (1000,)" in result.err
+
+
+@pytest.mark.parametrize(
+    ("trouble", "code", "words"),
+    [
+        ("no-device", 3, "no GPU to run on"),
+        ("old-driver", 3, "supports CUDA 12.4, but CUDA 13 is needed"),
+        ("ampere", 3, "cannot run code for sm_90a; pass --target sm_80"),
+        ("no-memory", 3, "cannot allocate 4 KiB"),
+        ("crash", 3, "tl-runner ended without a reply"),
+        ("fault", 1, "failed on the GPU"),
+        ("hang", 1, "still running on the GPU after 1 second"),
+    ],
+)
+def test_trouble_is_one_message(profile, trouble, code, words):
+    result = profile("--time-limit", "1", trouble=trouble, expect=code)
+    assert result.out == ""
+    assert result.err.count("\n") == 1
+    assert words in result.err
+
+
+def test_without_permission_the_time_is_still_shown(profile):
+    result = profile(trouble="no-permission", expect=3)
+    assert "5.0 µs" in result.out
+    assert result.err.count("\n") == 1
+    assert "NVreg_RestrictProfilingToAdminUsers=0" in result.err
+    found = profile("--format", "json", trouble="no-permission", expect=3).json()["profile"]
+    assert found["samples"] is None
+    assert "ERR_NVGPUCTRPERM" in found["samplingProblem"]
+
+
+def test_no_gpu_on_this_machine(analyze, ask_runner):
+    result = analyze("profile", "examples/softmax.py", env={"CUDA_VISIBLE_DEVICES": ""}, expect=3)
+    assert result.err.count("\n") == 1
+    assert "no GPU to run on" in result.err
+
+
+def test_no_nvrtc(analyze, no_nvrtc):
+    assert "NVRTC was not found" in analyze("profile", "examples/softmax.py", env=no_nvrtc, expect=3).err
+
+
+@pytest.mark.usefixtures("hopper")
+@pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
+def test_on_a_gpu_the_gemm_line_does_the_most_work(analyze, root, target):
+    samples = analyze("profile", "examples/gemm.py", "--target", target, "--format", "json").json()["profile"][
+        "samples"
+    ]
+    busiest = max(samples["lines"], key=lambda line: line["work"])
+    assert "T.gemm" in (root / "examples/gemm.py").read_text().splitlines()[busiest["line"] - 1]
+    assert samples["unattributed"]["share"] < 0.05

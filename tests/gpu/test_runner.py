@@ -1,0 +1,57 @@
+"""tl-runner answers every request, however bad, with one reply."""
+
+import json
+
+import pytest
+
+TENSOR = {"name": "A", "kind": "input", "dtype": "uint8", "shape": [4], "strideElements": [1], "isWritten": True}
+LAUNCH = {"kernel": "k", "grid": [1, 1, 1], "threads": 32, "sharedBytes": 0, "parameters": [0], "tensorMaps": []}
+PLAN = {
+    "version": 1,
+    "target": "sm_90a",
+    "name": "k",
+    "parameters": [TENSOR],
+    "results": [],
+    "variants": [{"preconditions": [], "launches": [LAUNCH]}],
+}
+CALL = {"command": "run", "plan": PLAN, "values": [0], "tensorBytes": [4], "timeLimitSeconds": 1}
+
+
+def request(**changes):
+    return json.dumps({"protocol": 1, "blobBytes": [1, 1, 4], **CALL, **changes}).encode() + b"\ncpdata"
+
+
+@pytest.mark.parametrize(
+    ("bad", "words"),
+    [
+        (b"", "does not start with a line of JSON"),
+        (b"[]\n", "expected protocol 1, but the message has none"),
+        (request(protocol=2), "expected protocol 1, but the message has 2"),
+        (request(command="dance"), "unknown command 'dance'"),
+        (request()[:-1], "cut short"),
+        (request(tensorBytes=[3]), "do not match its plan"),
+        (request(values=[]), "do not match its plan"),
+        (request(plan={**PLAN, "results": [1]}), "a result is not a tensor"),
+        (request(timeLimitSeconds=0), "at least 1 second"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_request_is_refused(ask_runner, bad, words):
+    reply = ask_runner(bad)
+    assert reply["failure"] == "request"
+    assert words in reply["message"]
+
+
+def test_a_written_tensor_comes_back(ask_runner, fake_gpu):
+    assert ask_runner(request(), fake_gpu())["blobBytes"] == [4]
+
+
+def test_only_the_stall_reasons_are_counted(ask_runner, fake_gpu):
+    samples = ask_runner(request(command="sample", passNanoseconds=5000), fake_gpu())["samples"]
+    assert samples["instructions"][1] == {"kernel": "k", "offsetBytes": 16, "byReason": {"barrier": 1, "selected": 3}}
+
+
+def test_the_time_limit_ends_a_hang(ask_runner, fake_gpu):
+    reply = ask_runner(request(), fake_gpu("hang"))
+    assert reply["failure"] == "kernel"
+    assert reply["message"] == "'k' was still running on the GPU after 1 second, and was stopped"
