@@ -1,0 +1,189 @@
+"""Kernels that index by thread, and leave the barriers to the compiler."""
+
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def tree_sum(X, threads=128):
+    M = T.const("M")
+    X: T.Tensor((M, threads), T.float32)
+    Y = T.empty((M,), T.float32)
+
+    with T.Kernel(M, threads=threads) as bx:
+        tx = T.get_thread_binding()
+        partial = T.alloc_shared((threads,), T.float32)
+        partial[tx] = X[bx, tx]
+        for level in T.serial(threads.bit_length() - 1):
+            half = (threads // 2) >> level
+            if tx < half:
+                partial[tx] += partial[tx + half]
+        if tx == 0:
+            Y[bx] = partial[0]
+    return Y
+
+
+@tilelang.jit
+def rotate(X, turns=5):
+    """Every thread reads its neighbour's word and then overwrites its own."""
+    X: T.Tensor((96,), T.int32)
+    Y = T.empty((96,), T.int32)
+
+    with T.Kernel(1, threads=96):
+        tx = T.get_thread_binding()
+        ring = T.alloc_shared((96,), T.int32)
+        ring[tx] = X[tx]
+        for _ in T.serial(turns):
+            ring[tx] = ring[(tx + 7) % 96] + 1
+        Y[tx] = ring[95 - tx]
+    return Y
+
+
+@tilelang.jit
+def naive_matmul(A, B):
+    M, N, K = T.const("M, N, K")
+    A: T.Tensor((M, K), T.float32)
+    B: T.Tensor((K, N), T.float32)
+    C = T.empty((M, N), T.float32)
+
+    with T.Kernel(T.ceildiv(N, 16), T.ceildiv(M, 16), threads=(16, 16)) as (bx, by):
+        tx, ty = T.get_thread_binding(0), T.get_thread_binding(1)
+        a = T.alloc_shared((16, 17), T.float32)
+        b = T.alloc_shared((16, 17), T.float32)
+        total = T.alloc_local((1,), T.float32)
+        total[0] = 0
+        for step in range(T.ceildiv(K, 16)):
+            a[ty, tx] = A[by * 16 + ty, step * 16 + tx]
+            b[ty, tx] = B[step * 16 + ty, bx * 16 + tx]
+            for k in range(16):
+                total[0] += a[ty, k] * b[k, tx]
+        C[by * 16 + ty, bx * 16 + tx] = total[0]
+    return C
+
+
+@tilelang.jit
+def histogram(X, Counts):
+    N, BINS = T.const("N, BINS")
+    X: T.Tensor((N,), T.uint8)
+    Counts: T.Tensor((BINS,), T.int32)
+
+    with T.Kernel(T.ceildiv(N, 500), threads=128) as bx:
+        counts = T.alloc_shared((BINS,), T.int32)
+        T.clear(counts)
+        for i in T.Parallel(500):
+            if bx * 500 + i < N:
+                T.atomic_add(counts[X[bx * 500 + i] % BINS], 1)
+        for b in T.Parallel(BINS):
+            T.atomic_add(Counts[b], counts[b])
+
+
+@tilelang.jit
+def collatz(X):
+    """Every thread loops a different number of times."""
+    N = T.const("N")
+    X: T.Tensor((N,), T.int32)
+    Steps = T.empty((N,), T.int32)
+
+    with T.Kernel(T.ceildiv(N, 48), threads=48) as bx:
+        at = bx * 48 + T.get_thread_binding()
+        value = T.alloc_var(T.int32, X[at])
+        steps = T.alloc_var(T.int32, 0)
+        while value > 1:
+            value = T.if_then_else(value % 2 == 0, value // 2, 3 * value + 1)
+            steps += 1
+        Steps[at] = steps
+    return Steps
+
+
+@tilelang.jit
+def segment_sums(X, Starts):
+    """A parallel loop whose iterations have their own trip counts and a running variable."""
+    N, S = T.const("N, S")
+    X: T.Tensor((N,), T.float32)
+    Starts: T.Tensor((S,), T.int32)
+    Y = T.empty((S - 1,), T.float32)
+
+    with T.Kernel(1, threads=32):
+        total = T.alloc_var(T.float32)
+        for s in T.Parallel(S - 1):
+            total = 0.0
+            for k in T.serial(Starts[s], Starts[s + 1]):
+                total += X[k]
+            Y[s] = total
+    return Y
+
+
+@T.macro
+def order(values, low, high):
+    smaller = T.min(values[low], values[high])
+    values[high] = T.max(values[low], values[high])
+    values[low] = smaller
+
+
+@tilelang.jit
+def sort_rows(X):
+    """Each thread sorts a row in a private array."""
+    M = T.const("M")
+    X: T.Tensor((M, 8), T.float16)
+    Y = T.empty((M, 8), T.float16)
+
+    with T.Kernel(T.ceildiv(M, 64), threads=64) as bx:
+        row = bx * 64 + T.get_thread_binding()
+        values = T.alloc_local((8,), T.float16)
+        for j in T.vectorized(8):
+            values[j] = X[row, j]
+        for last in T.serial(7, 0, -1):
+            for j in T.serial(last):
+                order(values, j, j + 1)
+        T.copy(values, Y[row, :])
+    return Y
+
+
+@tilelang.jit
+def three_phases(X):
+    """Shared buffers whose lifetimes do not overlap, so that they may share memory."""
+    X: T.Tensor((32, 32), T.float32)
+    Y = T.empty((32, 32), T.float32)
+
+    with T.Kernel(1, threads=128):
+        first = T.alloc_shared((32, 32), T.float32)
+        second = T.alloc_shared((32, 32), T.float32)
+        third = T.alloc_shared((32, 32), T.float32)
+        x = T.alloc_fragment((32, 32), T.float32)
+        T.copy(X, x)
+        for _ in T.serial(3):
+            for stage in (first, second, third):
+                T.copy(x, stage)
+                for i, j in T.Parallel(32, 32):
+                    x[i, j] = stage[j, 31 - i] + i
+        T.copy(x, Y)
+    return Y
+
+
+@tilelang.jit
+def lookup(Table, Where):
+    """Does not check its indices."""
+    Table: T.Tensor((16,), T.float32)
+    Where: T.Tensor((32,), T.int32)
+    Y = T.empty((32,), T.float32)
+
+    with T.Kernel(1, threads=32):
+        table = T.alloc_shared((16,), T.float32)
+        T.copy(Table, table)
+        for i in T.Parallel(32):
+            Y[i] = table[Where[i]]
+    return Y
+
+
+@tilelang.jit
+def never_cleared(X):
+    X: T.Tensor((4, 32), T.float32)
+    Y = T.empty((4,), T.float32)
+
+    with T.Kernel(1, threads=32):
+        x = T.alloc_fragment((4, 32), T.float32)
+        peak = T.alloc_fragment((4,), T.float32)
+        T.copy(X, x)
+        T.reduce_max(x, peak, dim=1, clear=False)
+        T.copy(peak, Y)
+    return Y

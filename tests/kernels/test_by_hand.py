@@ -1,0 +1,50 @@
+import itertools
+
+import numpy as np
+import pytest
+from kernels.numerics import sample, wide
+
+
+@pytest.mark.parametrize("threads", [32, 256])
+def test_tree_sum(check, rng, threads):
+    x = sample(rng, (3, threads))
+    check("by_hand:tree_sum", [x], wide(x).sum(axis=1), threads=threads)
+
+
+def test_read_and_write_in_one_statement(check, rng):
+    x = sample(rng, 96, "int32")
+    check("by_hand:rotate", [x], np.roll(x, -35)[::-1] + 5)
+
+
+def test_block_of_two_axes(check, rng):
+    a, b = sample(rng, (20, 40)), sample(rng, (40, 30))
+    check("by_hand:naive_matmul", [a, b], wide(a) @ wide(b))
+
+
+def test_atomics_in_shared_and_global_memory(check, rng):
+    x = sample(rng, 1300, "uint8")
+    check("by_hand:histogram", [x, np.ones(37, np.int32)], {"Counts": np.bincount(x % 37) + 1})
+
+
+def test_divergent_while(check):
+    def steps(value):
+        return 0 if value <= 1 else 1 + steps(3 * value + 1 if value % 2 else value // 2)
+
+    check("by_hand:collatz", [np.arange(100, dtype=np.int32)], [steps(value) for value in range(100)])
+
+
+def test_divergent_trip_counts(check, rng):
+    x, starts = sample(rng, 200), np.sort(rng.integers(0, 200, 75)).astype(np.int32)
+    check("by_hand:segment_sums", [x, starts], [wide(x[low:high]).sum() for low, high in itertools.pairwise(starts)])
+
+
+def test_private_arrays_and_macros(check, rng):
+    x = sample(rng, (70, 8), "float16")
+    check("by_hand:sort_rows", [x], np.sort(x, axis=1), tolerance=0)
+
+
+def test_shared_memory_that_is_reused(check, rng):
+    expected = x = sample(rng, (32, 32))
+    for _ in range(9):
+        expected = np.rot90(expected) + np.arange(32)[:, None]
+    check("by_hand:three_phases", [x], expected)
