@@ -8,8 +8,8 @@
 
 #include <boost/pfr/core.hpp>
 
+#include <algorithm>
 #include <cassert>
-#include <cstring>
 #include <map>
 #include <optional>
 #include <variant>
@@ -74,8 +74,8 @@ Variant takeAlternative(llvm::StringRef &in, size_t index) {
 template <class T>
 T take(llvm::StringRef &in) {
   if constexpr (Number<T>) {
-    T value;
-    std::memcpy(&value, takeBytes(in, sizeof value).data(), sizeof value);
+    T value{};
+    std::ranges::copy(takeBytes(in, sizeof value), reinterpret_cast<char *>(&value));
     return value;
   } else if constexpr (std::is_same_v<T, std::string>) {
     return takeBytes(in, take<size_t>(in)).str();
