@@ -9,6 +9,10 @@
 namespace tw::cli {
 namespace {
 
+std::string withDefault(const std::string &help, const std::string &value) {
+  return value.empty() ? help : help + " (default: " + value + ")";
+}
+
 class ParserArguments : public Arguments {
 public:
   explicit ParserArguments(CLI::App &app) : app_(app) {}
@@ -22,7 +26,7 @@ public:
   void flag(const char *names, bool &value, const char *help) override { app_.add_flag(names, value, help); }
   void option(const char *names, const char *valueName, std::string &value, const char *help,
               Presence presence) override {
-    app_.add_option(names, value, help)->type_name(valueName)->required(presence == Required)->capture_default_str();
+    app_.add_option(names, value, withDefault(help, value))->type_name(valueName)->required(presence == Required);
   }
   void option(const char *names, const char *valueName, std::vector<std::string> &values, const char *help) override {
     app_.add_option(names, values, help)->type_name(valueName);
@@ -34,7 +38,9 @@ public:
         return "";
       return llvm::formatv("'{0}' is not a whole number of at least {1}", text, minimum);
     };
-    app_.add_option(names, value, help)->type_name(valueName)->check(check)->capture_default_str();
+    app_.add_option(names, value, withDefault(help, value < minimum ? "" : std::to_string(value)))
+        ->type_name(valueName)
+        ->check(check);
   }
   void choice(const char *names, std::string &value, const std::vector<std::string> &choices,
               const char *help) override {
@@ -43,7 +49,7 @@ public:
         return "";
       return llvm::formatv("'{0}' is not one of {1}", text, llvm::join(choices, ", "));
     };
-    app_.add_option(names, value, help)->type_name(llvm::join(choices, "|"))->check(check)->capture_default_str();
+    app_.add_option(names, value, withDefault(help, value))->type_name(llvm::join(choices, "|"))->check(check);
   }
 
 private:
@@ -132,7 +138,7 @@ llvm::Error explain(const CLI::App &app, const CLI::ParseError &error, llvm::Arr
 llvm::Expected<Invocation> parseCommandLine(int argc, const char *const *argv,
                                             llvm::ArrayRef<std::unique_ptr<Command>> commands) {
   CLI::App app("Checks, explains, compiles and profiles TileLang kernels.", "tl-analyze");
-  app.set_version_flag("--version", "tl-analyze " TILEWRIGHT_VERSION);
+  app.set_version_flag("--version", "tl-analyze " TILEWRIGHT_VERSION, "Print the version and exit");
   app.require_subcommand(1);
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   app.footer("Exit codes: 0 clean, 1 errors (warnings too with --strict), 2 bad usage,\n"

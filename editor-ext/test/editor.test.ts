@@ -44,7 +44,7 @@ function startEditor(program: string, top: string): ChildProcess {
   const env = { ...process.env, PATH: searchPath, XDG_CONFIG_HOME: top, XDG_CACHE_HOME: top, EXTENSIONS_GALLERY: "{}" };
   execFileSync(program, [...folders, "--install-extension", "dist/tilewright.vsix"], { env, stdio: "pipe" });
   const flags = ["--auth=none", "--disable-workspace-trust", "--disable-telemetry", "--disable-update-check"];
-  return spawn(program, [...folders, ...flags, "--bind-addr=127.0.0.1:0", path.join(top, "my kernels")], {
+  return spawn(program, [...folders, ...flags, "--bind-addr=127.0.0.1:0"], {
     env,
     detached: true,
     stdio: ["ignore", "pipe", "inherit"],
@@ -86,10 +86,10 @@ async function useEditor(page: Page): Promise<void> {
   await page.keyboard.press("Control+Shift+M");
   await page.locator(".markers-panel").getByText("undefined-name").waitFor();
 
+  await page.keyboard.press("Control+J");
   await line(/totl/).click();
   await page.keyboard.press("Control+Shift+K");
   await page.locator(".squiggly-error").waitFor({ state: "detached" });
-  await page.keyboard.press("Control+J");
   await line(/T\.Kernel.*shared.*KiB,\s\d+\sregisters/)
     .getByText(/registers/)
     .hover();
@@ -106,14 +106,14 @@ void test("hints and findings follow unsaved edits in the editor", { skip, timeo
   try {
     const address = await addressOf(editor);
     const browser = await chromium.launch({ executablePath: browserPath });
-    const page = await browser.newPage({ viewport: { width: 1500, height: 700 } });
+    const page = await browser.newPage({ viewport: { width: 1500, height: 680 } });
     try {
-      page.setDefaultTimeout(90_000);
+      page.setDefaultTimeout(60_000);
       await page.route(
         (url) => url.origin !== address,
         (route) => route.abort(),
       );
-      await page.goto(address);
+      await page.goto(`${address}/?folder=${encodeURIComponent(path.join(top, "my kernels"))}`);
       await useEditor(page);
       assert.doesNotMatch(await page.locator(".view-lines").first().innerText(), /totl/);
     } finally {
