@@ -12,7 +12,7 @@ FLOAT_FUNCTIONS = {
     "T.tanh(x) + T.sigmoid(y)": lambda x, y: np.tanh(x) + 1 / (1 + np.exp(-y)),
     "T.sin(x) * T.cos(y) + T.erf(x)": lambda x, y: np.sin(x) * np.cos(y) + np.vectorize(math.erf)(x),
     "T.floor(x * 4) + T.ceil(y * 4) + T.round(x * 2)": lambda x, y: np.floor(x * 4) + np.ceil(y * 4) + np.round(x * 2),
-    "T.clamp(x, -0.5, 1) if x < y and y > 0 else -y": lambda x, y: np.where((x < y) & (y > 0), x.clip(-0.5, 1), -y),
+    "T.if_then_else(x < y, T.clamp(x, -0.5, 1), -y)": lambda x, y: np.where(x < y, x.clip(-0.5, 1), -y),
 }
 INTEGER_FUNCTIONS = {
     "x * y + 7": lambda x, y: x * y + 7,
