@@ -134,7 +134,7 @@ void Workload::restore() {
     if (contents.empty())
       driver.call(TW_ENTRY(cuMemsetD8), address, UINT8_MAX, bytes);
     else
-      driver.call(TW_ENTRY(cuMemcpyHtoD), address, contents.data(), bytes);
+      driver.call(TW_ENTRY(cuMemcpyHtoD), address, contents.bytes_begin(), bytes);
   }
   hasRun = true;
 }
@@ -149,7 +149,7 @@ void Workload::launchAll() {
   };
   for (auto [launch, kernel] : llvm::zip(launches, kernels)) {
     // The driver reads as many bytes as a parameter has, and a narrow value is the low bytes of its slot.
-    std::vector<void *> arguments;
+    llvm::SmallVector<void *> arguments;
     for (int parameter : launch.parameters)
       arguments.push_back(&slots[parameter]);
     for (CUtensorMap &map : kernel.tensorMaps)
