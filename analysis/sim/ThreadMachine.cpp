@@ -3,6 +3,7 @@
 
 #include "support/Text.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -32,9 +33,8 @@ llvm::Error ThreadMachine::run() {
                           formatBytes(launch_.sharedBytes)));
   if (hasFault())
     return llvm::Error::success();
-  std::vector<int64_t> values;
-  for (int parameter : launch_.parameters)
-    values.push_back(device_.arguments.values[parameter]);
+  auto values =
+      llvm::map_to_vector<8>(launch_.parameters, [&](int parameter) { return device_.arguments.values[parameter]; });
   for (int first = 0; first < launch_.threads; first += warpSize)
     teams_.emplace_back(routine_, first, std::min(warpSize, launch_.threads - first), values);
   return runGrid(launch_.grid);

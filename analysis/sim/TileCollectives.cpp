@@ -78,12 +78,12 @@ void TileMachine::forEachInBox(const Team &team, int lane, const View &view, con
   spend(count / elementsPerStep);
   for (; count > 0; --count) {
     std::optional<int64_t> offset = view.offsetOf(indices, lane);
-    if (!offset && !clips)
+    if (!offset && !clips && !hasFault())
       faultOnBounds(team, std::nullopt, view, indices);
     action(offset);
-    clips |= !offset;
-    for (size_t axis = indices.size(); axis-- > 0 && ++indices[axis] == corner[axis] + box.extents[axis];)
-      indices[axis] = corner[axis];
+    for (size_t axis = indices.size(); axis-- > 0; indices[axis] = corner[axis])
+      if (++indices[axis] < corner[axis] + box.extents[axis])
+        break;
   }
 }
 
