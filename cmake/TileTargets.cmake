@@ -36,5 +36,8 @@ endfunction()
 
 function(tile_executable name)
   add_executable(${name})
+  # As libraries are compiled, so that the precompiled header fits; CMake would choose -fPIE.
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(${name} PRIVATE -fPIC)
   _tile_configure(${name} ${ARGN})
 endfunction()

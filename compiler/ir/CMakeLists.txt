@@ -15,5 +15,5 @@ tile_tablegen(Base.td Enums.cpp.inc -gen-enum-defs)
 add_custom_target(TileIrGenerated DEPENDS ${generated})
 
 tile_library(TileIr MLIR
-  SOURCES HostExpr.cpp Location.cpp Program.cpp Scalars.cpp ThreadDialect.cpp TileDialect.cpp TileOps.cpp
+  SOURCES HostExpr.cpp Int.cpp Location.cpp Program.cpp Scalars.cpp ThreadDialect.cpp TileDialect.cpp TileOps.cpp
   USES TileLaunch TileLayout MLIRIR MLIRParser MLIRArithDialect MLIRMathDialect MLIRSCFDialect)

@@ -11,7 +11,7 @@
 
 namespace tw::thread {
 
-/// A string on the `scf.if` that selects a warp role: the role's name.
+/// On the `scf.if` that separates warp roles: an array with the name of the role in each branch.
 constexpr llvm::StringLiteral roleAttr = "thread.role";
 
 } // namespace tw::thread

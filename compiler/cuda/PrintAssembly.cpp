@@ -1,0 +1,183 @@
+// Writes inline-PTX wrappers for the instructions whose operand lists depend on a shape or rank.
+#include "cuda/PrintPrelude.h"
+
+#include "ir/Scalars.h"
+
+using namespace mlir;
+
+namespace tw::cuda {
+namespace {
+
+/// Collects the operands of one `asm` statement. Outputs must be added before inputs.
+class Assembly {
+public:
+  std::string input(StringRef constraint, const Twine &expression) { return add(inputs_, constraint, expression); }
+
+  /// "{%3, %4, ...}" for `count` 32-bit registers of an array. Access is "" to read, "=" to write or "+" for both.
+  std::string registers(StringRef access, StringRef array, Type element, int64_t count) {
+    int64_t perWord = 32 / element.getIntOrFloatBitWidth();
+    SmallVector<std::string> names;
+    for (int64_t index = 0; index < count; ++index) {
+      std::string place = llvm::formatv("{0} + {1}", array, index * perWord);
+      if (access.empty()) {
+        names.push_back(input("r", "word(" + place + ")"));
+      } else if (access == "+" && perWord == 1) {
+        names.push_back(add(outputs_, element.isF32() ? "+f" : "+r", llvm::formatv("{0}[{1}]", array, index)));
+      } else {
+        std::string word = llvm::formatv("{0}{1}", array, index);
+        before_ += "  unsigned " + word + (access == "+" ? " = word(" + place + ")" : "") + ";\n";
+        after_ += "  setWord(" + place + ", " + word + ");\n";
+        names.push_back(add(outputs_, (access + "r").str(), word));
+      }
+    }
+    return "{" + llvm::join(names, ", ") + "}";
+  }
+
+  std::string function(const Twine &head, const Twine &instruction, bool touchesMemory = true) const {
+    return (head + " {\n" + before_ + "  asm volatile(\"" + instruction + "\"\n      : " + wrap(outputs_) +
+            "\n      : " + wrap(inputs_) + (touchesMemory ? "\n      : \"memory\"" : "") + ");\n" + after_ + "}\n")
+        .str();
+  }
+
+private:
+  std::string add(SmallVectorImpl<std::string> &list, StringRef constraint, const Twine &expression) {
+    list.push_back(("\"" + constraint + "\"(" + expression + ")").str());
+    return "%" + std::to_string(outputs_.size() + inputs_.size() - 1);
+  }
+
+  static std::string wrap(ArrayRef<std::string> operands) {
+    std::string text;
+    for (auto [index, operand] : llvm::enumerate(operands))
+      text += (index == 0 ? "" : (index % 8 == 0 ? ",\n        " : ", ")) + operand;
+    return text;
+  }
+
+  SmallVector<std::string> outputs_;
+  SmallVector<std::string> inputs_;
+  std::string before_;
+  std::string after_;
+};
+
+Type elementOf(Value array) { return cast<thread::ArrayType>(array.getType()).getElementType(); }
+
+std::string ptxType(Type type, bool isUnsigned, bool isOperand) {
+  switch (ir::dtypeOf(type)) {
+  case DType::Float16:
+    return "f16";
+  case DType::BFloat16:
+    return "bf16";
+  case DType::Float8E4M3:
+    return "e4m3";
+  case DType::Float8E5M2:
+    return "e5m2";
+  case DType::Float32:
+    return isOperand ? "tf32" : "f32";
+  case DType::Int8:
+    return isUnsigned ? "u8" : "s8";
+  default:
+    return "s32";
+  }
+}
+
+int64_t depthOf(Type operand) { return 256 / operand.getIntOrFloatBitWidth(); }
+
+int64_t wordsOf(int64_t elements, Type type) { return elements * type.getIntOrFloatBitWidth() / 32; }
+
+} // namespace
+
+std::string defineMatrixMove(Prelude &prelude, bool isStore, Type element, int count, bool transpose) {
+  StringRef kind = isStore ? "st" : "ld";
+  std::string name =
+      llvm::formatv("{0}matrix_x{1}{2}_{3}", kind, count, transpose ? "_trans" : "", nameOf(ir::dtypeOf(element)));
+  return prelude.define(name, [&] {
+    Assembly assembly;
+    std::string values = assembly.registers(isStore ? "" : "=", "values", element, count);
+    std::string address = "[" + assembly.input("r", "sharedAddress(offset)") + "]";
+    return assembly.function(
+        llvm::formatv("TW_DEVICE void {0}({1} *values, int offset)", name, prelude.typeName(element)),
+        llvm::formatv("{0}matrix.sync.aligned.m8n8.x{1}{2}.shared.b16 {3}, {4};", kind, count,
+                      transpose ? ".trans" : "", isStore ? address : values, isStore ? values : address));
+  });
+}
+
+std::string defineMma(Prelude &prelude, thread::MmaOp op) {
+  Type operand = elementOf(op.getA());
+  Type sum = elementOf(op.getC());
+  std::string in = ptxType(operand, op.getIsUnsigned(), true);
+  std::string out = ptxType(sum, false, false);
+  std::string name = llvm::formatv("mma_m16n8k{0}_{1}_{2}", depthOf(operand), out, in);
+  return prelude.define(name, [&] {
+    Assembly assembly;
+    std::string c = assembly.registers("+", "c", sum, wordsOf(4, sum));
+    std::string a = assembly.registers("", "a", operand, 4);
+    std::string b = assembly.registers("", "b", operand, 2);
+    return assembly.function(llvm::formatv("TW_DEVICE void {0}({1} *c, const {2} *a, const {2} *b)", name,
+                                           prelude.typeName(sum), prelude.typeName(operand)),
+                             llvm::formatv("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{2}.{1} {3}, {4}, {5}, {3};",
+                                           depthOf(operand), out, in, c, a, b),
+                             false);
+  });
+}
+
+std::string defineWgmma(Prelude &prelude, thread::WgmmaOp op) {
+  Type operand = op.getOperandType();
+  Type sum = elementOf(op.getC());
+  std::string in = ptxType(operand, op.getIsUnsigned(), true);
+  std::string out = ptxType(sum, false, false);
+  std::string shape = llvm::formatv("m64n{0}k{1}", op.getN(), depthOf(operand));
+  std::string name = llvm::formatv("wgmma_{0}_{1}_{2}_{3}{4}", shape, out, in,
+                                   op.getA() ? 'r' : (op.getTransposeA() ? 'm' : 'k'), op.getTransposeB() ? 'n' : 'k');
+  return prelude.define(name, [&] {
+    Assembly assembly;
+    std::string c = assembly.registers("+", "c", sum, wordsOf(op.getN() / 2, sum));
+    std::string a = op.getA() ? assembly.registers("", "a", operand, 4) : assembly.input("l", "a");
+    std::string b = assembly.input("l", "b");
+    std::string accumulate = assembly.input("r", "int(accumulate)");
+    // Floats take a sign for each operand, and 16-bit floats then say which operands in shared memory are MN-major.
+    std::string flags = operand.isInteger() ? "" : ", 1, 1";
+    if (operand.getIntOrFloatBitWidth() == 16)
+      flags +=
+          std::string(op.getA() ? "" : (op.getTransposeA() ? ", 1" : ", 0")) + (op.getTransposeB() ? ", 1" : ", 0");
+    return assembly.function(
+        llvm::formatv("TW_DEVICE void {0}({1} *c, {2}a, int64 b, bool accumulate)", name, prelude.typeName(sum),
+                      op.getA() ? "const " + prelude.typeName(operand) + " *" : "int64 "),
+        "{ .reg .pred p; setp.ne.b32 p, " + accumulate + ", 0; wgmma.mma_async.sync.aligned." + shape + "." + out +
+            "." + in + "." + in + " " + c + ", " + a + ", " + b + ", p" + flags + "; }");
+  });
+}
+
+std::string definePin(Prelude &prelude, thread::ArrayType array) {
+  Type element = array.getElementType();
+  std::string name = llvm::formatv("pin_{0}_{1}", array.getSize(), nameOf(ir::dtypeOf(element)));
+  return prelude.define(name, [&] {
+    Assembly assembly;
+    assembly.registers("+", "values", element, wordsOf(array.getSize(), element));
+    return assembly.function(llvm::formatv("TW_DEVICE void {0}({1} *values)", name, prelude.typeName(element)), "");
+  });
+}
+
+std::string defineTma(Prelude &prelude, bool isStore, int rank) {
+  prelude.use("tma");
+  std::string name = llvm::formatv("tma{0}{1}d", isStore ? "Store" : "Load", rank);
+  return prelude.define(name, [&] {
+    Assembly assembly;
+    std::string head =
+        "TW_DEVICE void " + name + "(const TensorMap &map, int offset" + (isStore ? "" : ", int barrier");
+    std::string shared = "[" + assembly.input("r", "sharedAddress(offset)") + "]";
+    std::string global = "[" + assembly.input("l", "&map") + ", {";
+    for (int axis = 0; axis < rank; ++axis) {
+      head += ", int x" + std::to_string(axis);
+      global += (axis == 0 ? "" : ", ") + assembly.input("r", "x" + Twine(axis));
+    }
+    global += "}]";
+    std::string instruction = "cp.async.bulk.tensor." + std::to_string(rank) + "d.";
+    if (isStore)
+      return assembly.function(head + ")",
+                               instruction + "global.shared::cta.bulk_group " + global + ", " + shared + ";");
+    std::string barrier = assembly.input("r", "sharedAddress(barrier)");
+    return assembly.function(head + ")", instruction + "shared::cluster.global.mbarrier::complete_tx::bytes " + shared +
+                                             ", " + global + ", [" + barrier + "];");
+  });
+}
+
+} // namespace tw::cuda

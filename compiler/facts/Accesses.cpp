@@ -1,0 +1,79 @@
+#include "facts/Accesses.h"
+
+using namespace mlir;
+
+namespace tw::facts {
+namespace {
+
+void appendAccesses(Operation *op, SmallVectorImpl<Access> &accesses) {
+  auto add = [&](OpOperand &operand, bool reads, bool writes) {
+    Value buffer = operand.get();
+    if (tile::RegionOp region = tile::regionOf(buffer))
+      buffer = region.getBuffer();
+    accesses.push_back({&operand, rootOf(buffer), tile::bufferTypeOf(buffer).getScope(), reads, writes});
+  };
+  TypeSwitch<Operation *>(op)
+      .Case([&](tile::LoadOp load) { add(load.getBufferMutable(), true, false); })
+      .Case([&](tile::StoreOp store) { add(store.getBufferMutable(), false, true); })
+      .Case([&](tile::AtomicOp atomic) { add(atomic.getBufferMutable(), true, true); })
+      .Case([&](tile::FillOp fill) { add(fill.getDestMutable(), false, true); })
+      .Case([&](tile::ScanOp scan) { add(scan.getTargetMutable(), true, true); })
+      .Case<tile::CopyOp, tile::TmaLoadOp, tile::TmaStoreOp>([&](auto copy) {
+        add(copy.getSourceMutable(), true, false);
+        add(copy.getDestMutable(), false, true);
+      })
+      .Case([&](tile::GemmOp gemm) {
+        add(gemm.getAMutable(), true, false);
+        add(gemm.getBMutable(), true, false);
+        add(gemm.getCMutable(), true, true);
+      })
+      .Case([&](tile::ReduceOp reduce) {
+        add(reduce.getSourceMutable(), true, false);
+        add(reduce.getDestMutable(), !reduce.getClear(), true);
+        for (OpOperand &scratch : reduce.getScratchMutable())
+          add(scratch, true, true);
+      })
+      .Case([&](tile::WaitOp wait) {
+        for (OpOperand &filled : wait.getFilledMutable())
+          add(filled, true, false);
+      });
+}
+
+} // namespace
+
+OperandRange Access::indices() const {
+  bool isElement = isa<tile::LoadOp, tile::StoreOp, tile::AtomicOp>(op());
+  return op()->getOperands().drop_front(isElement ? operand->getOperandNumber() + 1 : op()->getNumOperands());
+}
+
+Value rootOf(Value memory) {
+  while (isa_and_present<tile::RegionOp, tile::ViewOp, tile::SlotOp, tile::TensorOp>(memory.getDefiningOp()))
+    memory = memory.getDefiningOp()->getOperand(0);
+  return memory;
+}
+
+StringRef nameOf(Value memory) {
+  while (isa<tile::RegionOp, tile::ViewOp, tile::SlotOp>(memory.getDefiningOp()))
+    memory = memory.getDefiningOp()->getOperand(0);
+  if (auto tensor = memory.getDefiningOp<tile::TensorOp>())
+    return tensor.getName();
+  return memory.getDefiningOp<tile::AllocOp>().getName();
+}
+
+SmallVector<Access> accessesOf(Operation *op) {
+  SmallVector<Access> accesses;
+  op->walk([&](Operation *inner) { appendAccesses(inner, accesses); });
+  return accesses;
+}
+
+DenseSet<Value> writtenRoots(Operation *op) {
+  DenseSet<Value> roots;
+  for (const Access &access : accessesOf(op))
+    if (access.writes)
+      roots.insert(access.root);
+  return roots;
+}
+
+bool hasViews(tile::AllocOp alloc) { return llvm::any_of(alloc->getUsers(), llvm::IsaPred<tile::ViewOp>); }
+
+} // namespace tw::facts

@@ -1,0 +1,139 @@
+// Runs the pipeline for each variant, down the ladder of ambitions until the kernel fits.
+#include "passes/Compile.h"
+
+#include "ir/Location.h"
+#include "passes/Pipeline.h"
+
+using namespace mlir;
+
+namespace tw::passes {
+namespace {
+
+struct Attempt {
+  ir::Program program;
+  PassContext context;
+  std::vector<std::string> texts; ///< After each pass, if they were asked for.
+};
+
+Attempt attempt(const ir::Program &source, PassContext context, const Options &options) {
+  Attempt result{source.clone(), std::move(context)};
+  ModuleOp module = result.program.module();
+  for (const Pass &pass : pipeline()) {
+    pass.run(module, result.context);
+    if (options.verifyEachPass && !result.context.failed)
+      if (llvm::Error error = result.program.verify())
+        result.context.fail(Code::InternalError, source.module().getBody()->front().getLoc(),
+                            llvm::formatv("`{0}` broke the IR: {1}", pass.name, llvm::toString(std::move(error))));
+    if (options.afterPass && !result.context.isGeneralVariant)
+      result.texts.push_back(result.program.print());
+    if (result.context.failed)
+      break;
+  }
+  return result;
+}
+
+Attempt compileVariant(const ir::Program &source, const Gpu &gpu, const Options &options, bool isGeneral) {
+  auto at = [&](Ambition ambition) { return attempt(source, {gpu, options.tuning, ambition, isGeneral}, options); };
+  auto isFinal = [](const PassContext &context) {
+    return !context.hasLowerRung || llvm::none_of(context.diagnostics, [](const Diagnostic &diagnostic) {
+      return diagnostic.code == Code::SharedMemoryLimit;
+    });
+  };
+  for (Ambition ambition : {Ambition::Full, Ambition::NoExtraBuffers})
+    if (Attempt result = at(ambition); isFinal(result.context))
+      return result;
+  return at(Ambition::NoRoles);
+}
+
+template <typename Item, typename Same>
+void appendNew(std::vector<Item> &items, ArrayRef<Item> more, Same same) {
+  for (const Item &item : more)
+    if (llvm::none_of(items, [&](const Item &other) { return same(item, other); }))
+      items.push_back(item);
+}
+
+} // namespace
+
+void PassContext::note(Note::Kind kind, Location location, std::string summary, std::string detail) {
+  Note note{kind, ir::originOf(location), std::move(summary), std::move(detail)};
+  appendNew<Note>(notes, note, [](const Note &left, const Note &right) {
+    return left.summary == right.summary && left.origin == right.origin;
+  });
+}
+
+Diagnostic &PassContext::warn(Code code, Location location, std::string message) {
+  return diagnostics.emplace_back(code, ir::originOf(location), std::move(message));
+}
+
+Diagnostic &PassContext::fail(Code code, Location location, std::string message) {
+  failed = true;
+  return warn(code, location, std::move(message));
+}
+
+llvm::Error Tuning::set(StringRef assignment) {
+  auto [name, text] = assignment.split('=');
+  int value = 0;
+  auto read = [&](auto &field, int low, int high) -> llvm::Error {
+    if (text.getAsInteger(10, value) || value < low || value > high)
+      return llvm::createStringError(llvm::formatv("`{0}` takes a number from {1} to {2}", name, low, high));
+    field = value;
+    return llvm::Error::success();
+  };
+  if (name == "persistent")
+    return read(persistent, 0, 1);
+  if (name == "staged-stores")
+    return read(stagedStores, 0, 1);
+  if (name == "stages")
+    return read(stages, 1, 32);
+  if (name == "tile-group")
+    return read(tileGroup, 1, 1024);
+  if (name == "blocks-per-sm")
+    return read(blocksPerSm, 1, 4);
+  return llvm::createStringError(llvm::formatv(
+      "no schedule choice is named `{0}`; there are persistent, staged-stores, stages, tile-group and blocks-per-sm",
+      name));
+}
+
+std::vector<StringRef> passNames() {
+  std::vector<StringRef> names;
+  for (const Pass &pass : pipeline())
+    names.push_back(pass.name);
+  return names;
+}
+
+Compilation compile(const ir::Program &tileProgram, const Gpu &gpu, const Options &options) {
+  Compilation result;
+  llvm::Expected<launch::Signature> signature = tileProgram.signature();
+  if (!signature) {
+    result.diagnostics.emplace_back(Code::Unsupported, ir::originOf(tileProgram.module().getBody()->front().getLoc()),
+                                    llvm::toString(signature.takeError()));
+    return result;
+  }
+  result.plan = {gpu.target.str(), std::move(*signature), {}};
+  auto adopt = [&](const PassContext &context) {
+    appendNew<Diagnostic>(result.diagnostics, context.diagnostics, [](const Diagnostic &left, const Diagnostic &right) {
+      return left.code == right.code && left.range == right.range;
+    });
+    result.plan.variants.push_back(context.variant);
+    return !context.failed;
+  };
+
+  Attempt fast = compileVariant(tileProgram, gpu, options, false);
+  for (auto [pass, text] : llvm::zip(pipeline(), fast.texts))
+    options.afterPass(pass.name, text);
+  result.launches = std::move(fast.context.launches);
+  result.notes = std::move(fast.context.notes);
+  if (!adopt(fast.context))
+    return result;
+  if (!fast.context.variant.preconditions.empty()) {
+    Attempt general = compileVariant(tileProgram, gpu, options, true);
+    if (!adopt(general.context))
+      return result;
+    Block *kernels = fast.program.module().getBody();
+    kernels->getOperations().splice(kernels->end(), general.program.module().getBody()->getOperations());
+  }
+  result.threadProgram = fast.program;
+  return result;
+}
+
+} // namespace tw::passes

@@ -1,0 +1,49 @@
+#include "passes/Contiguity.h"
+
+#include "ir/Scalars.h"
+#include "passes/Rewrite.h"
+
+using namespace mlir;
+
+namespace tw::passes {
+
+bool needsGuard(tile::TensorOp tensor, size_t axis, Value index, facts::Indices &facts) {
+  return !facts.rangeOf(index).isWithin(0, std::max<int64_t>(facts.rangeOf(tensor.getSizes()[axis]).low, 0) - 1);
+}
+
+Contiguity contiguityOf(const facts::Access &access, Value variable, facts::Indices &facts) {
+  OperandRange indices = access.indices();
+  Value buffer = access.operand->get();
+  auto tensor = buffer.getDefiningOp<tile::TensorOp>();
+  Contiguity apart{.reason = "neighbouring elements are not neighbours in memory"};
+  if (indices.empty() || (tensor && ir::constantOf(tensor.getStrides().back()) != 1))
+    return apart;
+  facts::LinearForm rest = facts::linearFormOf(indices.back());
+  auto *step = llvm::find(rest.terms, std::pair(variable, int64_t{1}));
+  if (step == rest.terms.end())
+    return apart;
+  rest.terms.erase(step);
+  auto varies = [&](Value value) { return facts::dependsOn(value, variable); };
+  if (llvm::any_of(llvm::make_first_range(rest.terms), varies) || llvm::any_of(indices.drop_back(), varies))
+    return apart;
+
+  int64_t bytes = bytesOf(tile::bufferTypeOf(buffer).getDType());
+  Contiguity result{.elements = maxVectorBytes / bytes};
+  auto limit = [&](int64_t alignment, StringRef reason) {
+    if (alignment < result.elements)
+      result = {.elements = alignment, .reason = reason};
+  };
+  limit(facts.alignmentOf(rest), "the first column may not be aligned");
+  for (auto [axis, index] : llvm::enumerate(indices.drop_back())) {
+    int64_t stride = tensor
+                         ? facts.alignmentOf(tensor.getStrides()[axis])
+                         : static_cast<int64_t>(llvm::MinAlign(sharedLayoutOf(buffer).strideBytes(axis) / bytes, 16));
+    limit(stride * facts.alignmentOf(index), "the row stride is not a multiple of 16 B");
+  }
+  result.uncutElements = result.elements;
+  if (tensor && needsGuard(tensor, indices.size() - 1, indices.back(), facts))
+    result.uncutElements = std::min(result.elements, facts.alignmentOf(tensor.getSizes().back()));
+  return result;
+}
+
+} // namespace tw::passes

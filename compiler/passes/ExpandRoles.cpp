@@ -1,0 +1,302 @@
+// Splits a launch into a producer, which issues the planned TMA loads, and consumers, which do everything else.
+//
+// Each buffer is a ring of slots with a `full` and an `empty` mbarrier for each. Both roles walk the author's control
+// flow and count fills in the same order, so they agree on the slot and phase whatever the loops and branches are.
+#include "ir/Scalars.h"
+#include "passes/Pass.h"
+#include "passes/Rewrite.h"
+
+using namespace mlir;
+using tw::ir::Int;
+
+namespace tw::passes {
+namespace {
+
+/// One role's place in a ring, in two variables.
+class Cursor {
+public:
+  Cursor(ir::Builder &builder, const Twine &name, int64_t slots, int firstPhase)
+      : slot_(createBuffer(builder, name + ".slot", {}, DType::Int32, tile::Scope::Local)),
+        phase_(createBuffer(builder, name + ".phase", {}, DType::Int32, tile::Scope::Local)), slots_(slots) {
+    tile::StoreOp::create(builder, Int(builder, 0), slot_, ValueRange());
+    tile::StoreOp::create(builder, Int(builder, firstPhase), phase_, ValueRange());
+  }
+
+  Int slot(ir::Builder &builder) const { return slots_ == 1 ? Int(builder, 0) : read(builder, slot_); }
+  Int phase(ir::Builder &builder) const { return read(builder, phase_); }
+
+  Value previousSlot(ir::Builder &builder) const {
+    Int current = slot(builder);
+    return builder.createOrFold<arith::SelectOp>(current.equals(0), current.like(slots_ - 1), current - 1);
+  }
+
+  void advance(ir::Builder &builder) const {
+    Int current = slot(builder);
+    Int parity = phase(builder);
+    Value wraps = current.equals(slots_ - 1);
+    Value next = builder.createOrFold<arith::SelectOp>(wraps, current.like(0), current + 1);
+    tile::StoreOp::create(builder, next, slot_, ValueRange());
+    tile::StoreOp::create(builder, builder.createOrFold<arith::SelectOp>(wraps, parity ^ 1, parity), phase_,
+                          ValueRange());
+  }
+
+private:
+  static Int read(ir::Builder &builder, Value variable) {
+    return {builder, tile::LoadOp::create(builder, variable, ValueRange())};
+  }
+
+  Value slot_;
+  Value phase_;
+  int64_t slots_;
+};
+
+struct Ring {
+  Value full;
+  Value empty;
+  Cursor producer;
+  Cursor consumer;
+  int64_t slots;
+};
+
+/// Fills that are awaited and released together.
+struct Batch {
+  SmallVector<const facts::Fill *> fills;
+  size_t ring;
+
+  const facts::Fill &last() const { return *fills.back(); }
+};
+
+class RoleExpander {
+public:
+  RoleExpander(tile::LaunchOp launch, ArrayRef<int> roles)
+      : launch_(launch), roles_(roles), fills_(launch), builder_(launch.getLoc(), launch.getContext()) {}
+
+  void run() {
+    SmallVector<Operation *> work;
+    for (Operation &op : *launch_.getBody())
+      if (!isa<tile::AllocOp>(op))
+        work.push_back(&op);
+    int threads = static_cast<int>(launch_.getThreads());
+    producer_ = createRole("producer", threads, roles_[0], roles_[1]);
+    producer_.setSingle(true);
+    consumer_ = createRole("consumer", 0, threads, roles_[2]);
+    formBatches();
+
+    builder_.setInsertionPointToEnd(producer_.getBody());
+    for (Operation *op : work)
+      cloneForProducer(op);
+    for (Operation *op : work)
+      op->moveBefore(consumer_.getBody(), consumer_.getBody()->end());
+    for (scf::ForOp loop : collect<scf::ForOp>(consumer_))
+      if (canLeaveGemmsInFlight(loop))
+        leaveGemmsInFlight(loop);
+    for (const Batch &batch : batches_)
+      consume(batch);
+    for (const Batch &batch : batches_)
+      for (const facts::Fill *fill : batch.fills)
+        fill->copy->erase();
+  }
+
+private:
+  tile::RoleOp createRole(StringRef name, int first, int count, int registers) {
+    builder_.setInsertionPointToEnd(launch_.getBody());
+    auto role = tile::RoleOp::create(builder_, name, first, count, false,
+                                     registers == 0 ? IntegerAttr() : builder_.getI32IntegerAttr(registers));
+    role.getBodyRegion().emplaceBlock();
+    return role;
+  }
+
+  size_t createRing(tile::AllocOp buffer) {
+    auto slots = static_cast<int64_t>(buffer.getSlots().value_or(1));
+    builder_.setLoc(buffer.getLoc());
+    auto barriers = [&](StringRef suffix, unsigned arrivals) {
+      tile::AllocOp alloc = createBuffer(builder_, buffer.getName() + suffix, slots, DType::Int64, tile::Scope::Shared);
+      alloc.setArrivals(arrivals);
+      return alloc;
+    };
+    // A wait for parity 1 passes on a fresh barrier, so the producer finds every slot empty at first.
+    builder_.setInsertionPointToEnd(producer_.getBody());
+    Cursor producer(builder_, buffer.getName() + ".fill", slots, 1);
+    builder_.setInsertionPointToEnd(consumer_.getBody());
+    Cursor consumer(builder_, buffer.getName() + ".use", slots, 0);
+    rings_.push_back(
+        {barriers(".full", 1), barriers(".empty", launch_.getThreads() / warpSize), producer, consumer, slots});
+    return rings_.size() - 1;
+  }
+
+  void formBatches() {
+    DenseMap<Operation *, int> fillCounts;
+    for (const facts::Fill &fill : fills_.all())
+      ++fillCounts[fill.buffer()];
+    DenseMap<Operation *, size_t> ringOfBuffer;
+    for (const facts::Fill &fill : fills_.all()) {
+      if (!goesVia(fill.copy, attrs::viaTma))
+        continue;
+      auto *batch = llvm::find_if(batches_, [&](const Batch &other) {
+        const facts::Fill &peer = other.last();
+        return peer.firstUse == fill.firstUse && peer.lastUse == fill.lastUse && fillCounts[peer.buffer()] == 1 &&
+               fillCounts[fill.buffer()] == 1 && peer.buffer().getSlots() == fill.buffer().getSlots();
+      });
+      if (batch == batches_.end()) {
+        if (!ringOfBuffer.contains(fill.buffer()))
+          ringOfBuffer[fill.buffer()] = createRing(fill.buffer());
+        batch = &batches_.emplace_back(Batch{{}, ringOfBuffer[fill.buffer()]});
+      }
+      batch->fills.push_back(&fill);
+      if (auto slice = fills_.sliceOf(facts::Fills::inputsOf(fill.copy)))
+        producerValues_.insert_range(*slice);
+      for (Operation *parent = fill.copy->getParentOp(); parent != launch_; parent = parent->getParentOp())
+        producerControl_.insert(parent);
+    }
+  }
+
+  void produce(const Batch &batch) {
+    const Ring &ring = rings_[batch.ring];
+    builder_.setLoc(batch.fills.front()->copy->getLoc());
+    Value slot = ring.producer.slot(builder_);
+    tile::AwaitOp::create(builder_, ring.empty, slot, ring.producer.phase(builder_));
+    int64_t bytes = 0;
+    for (const facts::Fill *fill : batch.fills)
+      bytes += sharedLayoutOf(fill->buffer()).sizeBytes();
+    tile::ArriveOp::create(builder_, ring.full, slot, builder_.getI64IntegerAttr(bytes));
+    for (const facts::Fill *fill : batch.fills) {
+      tile::CopyOp copy = fill->copy;
+      builder_.setLoc(copy.getLoc());
+      Value dest = wholeOf(builder_, tile::SlotOp::create(builder_, fill->buffer(), slot));
+      tile::TmaLoadOp::create(builder_, mapping_.lookupOrDefault(copy.getSource()), dest, ring.full, slot);
+    }
+    ring.producer.advance(builder_);
+  }
+
+  void cloneBlockForProducer(Block *from, Block *to) {
+    OpBuilder::InsertionGuard guard(builder_);
+    builder_.setInsertionPointToStart(to);
+    for (Operation &op : *from)
+      cloneForProducer(&op);
+  }
+
+  void cloneForProducer(Operation *op) {
+    for (const Batch &batch : batches_)
+      if (batch.last().copy == op)
+        return produce(batch);
+    if (producerValues_.contains(op))
+      builder_.clone(*op, mapping_);
+    if (!producerControl_.contains(op))
+      return;
+    auto operand = [&](int index) { return mapping_.lookupOrDefault(op->getOperand(index)); };
+    builder_.setLoc(op->getLoc());
+    if (auto loop = dyn_cast<scf::ForOp>(op)) {
+      auto twin = scf::ForOp::create(builder_, operand(0), operand(1), operand(2));
+      mapping_.map(loop.getInductionVar(), twin.getInductionVar());
+      return cloneBlockForProducer(loop.getBody(), twin.getBody());
+    }
+    auto branch = cast<scf::IfOp>(op);
+    auto twin = scf::IfOp::create(builder_, operand(0), branch.elseBlock() != nullptr);
+    cloneBlockForProducer(branch.thenBlock(), twin.thenBlock());
+    if (branch.elseBlock())
+      cloneBlockForProducer(branch.elseBlock(), twin.elseBlock());
+  }
+
+  /// True of a loop that only multiplies tiles from rings: nothing in it reads an accumulator.
+  bool canLeaveGemmsInFlight(scf::ForOp loop) {
+    bool hasGemm = false;
+    for (Operation &op : loop.getBody()->without_terminator()) {
+      if (auto gemm = dyn_cast<tile::GemmOp>(op)) {
+        if (!gemm.getWgmma() || tile::regionOf(gemm.getA()).getBufferType().getScope() != tile::Scope::Shared)
+          return false;
+        hasGemm = true;
+      } else if (auto copy = dyn_cast<tile::CopyOp>(op)) {
+        // The consumers hold the slot before while they wait for the next, so a buffer is filled once a trip.
+        auto sameBuffer = [&](tile::CopyOp other) {
+          return facts::rootOf(other.getDest()) == facts::rootOf(copy.getDest());
+        };
+        if (!goesVia(copy, attrs::viaTma) || facts::allocOf(copy.getDest()).getSlots().value_or(1) < 2 ||
+            llvm::count_if(loop.getOps<tile::CopyOp>(), sameBuffer) > 1)
+          return false;
+      } else if (!isMemoryEffectFree(&op) && !isa<tile::LoadOp>(op)) {
+        return false;
+      } else if (auto load = dyn_cast<tile::LoadOp>(op)) {
+        if (load.getBuffer().getType().getScope() != tile::Scope::Global)
+          return false;
+      }
+    }
+    return hasGemm;
+  }
+
+  /// Each trip waits only for the gemms of the trip before, and then releases that trip's slots.
+  void leaveGemmsInFlight(scf::ForOp loop) {
+    SmallVector<tile::GemmOp> gemms = collect<tile::GemmOp>(loop);
+    builder_.setLoc(gemms.back().getLoc());
+    auto releasePrevious = [&](Value condition) {
+      ir::createIf(builder_, condition, [&] {
+        for (const Batch &batch : batches_)
+          if (batch.last().copy->getParentOp() == loop)
+            tile::ArriveOp::create(builder_, rings_[batch.ring].empty,
+                                   rings_[batch.ring].consumer.previousSlot(builder_), IntegerAttr());
+      });
+    };
+    Int start(builder_, loop.getLowerBound());
+    builder_.setInsertionPoint(loop.getBody()->getTerminator());
+    tile::WaitOp::create(builder_, tile::Queue::Gemms, gemms.size(), ValueRange());
+    releasePrevious(start < Int(builder_, loop.getInductionVar()));
+
+    builder_.setInsertionPointAfter(loop);
+    SetVector<Value> accumulators;
+    for (tile::GemmOp gemm : gemms) {
+      gemm.setAsync(true);
+      accumulators.insert(facts::rootOf(gemm.getC()));
+    }
+    SmallVector<Value> filled;
+    for (Value accumulator : accumulators)
+      filled.push_back(wholeOf(builder_, accumulator));
+    tile::WaitOp::create(builder_, tile::Queue::Gemms, 0, filled);
+    releasePrevious(start < Int(builder_, loop.getUpperBound()));
+    inFlightLoops_.insert(loop);
+  }
+
+  void consume(const Batch &batch) {
+    const Ring &ring = rings_[batch.ring];
+    const facts::Fill &last = batch.last();
+    builder_.setLoc(batch.fills.front()->copy->getLoc());
+    builder_.setInsertionPoint(last.firstUse);
+    Value slot = ring.consumer.slot(builder_);
+    tile::AwaitOp::create(builder_, ring.full, slot, ring.consumer.phase(builder_));
+    bool isWritten = false;
+    for (const facts::Fill *fill : batch.fills) {
+      redirectToSlot(builder_, *fill, slot);
+      isWritten |= llvm::any_of(fill->uses, [](const facts::Access &use) { return use.writes; });
+    }
+    if (inFlightLoops_.contains(last.copy->getParentOp())) {
+      builder_.setInsertionPoint(last.copy->getBlock()->getTerminator());
+    } else {
+      builder_.setInsertionPointAfter(last.lastUse);
+      if (isWritten)
+        tile::FenceOp::create(builder_);
+      tile::ArriveOp::create(builder_, ring.empty, slot, IntegerAttr());
+    }
+    ring.consumer.advance(builder_);
+  }
+
+  tile::LaunchOp launch_;
+  ArrayRef<int> roles_;
+  facts::Fills fills_;
+  ir::Builder builder_;
+  tile::RoleOp producer_;
+  tile::RoleOp consumer_;
+  SmallVector<Ring> rings_;
+  SmallVector<Batch> batches_;
+  DenseSet<Operation *> producerValues_;
+  DenseSet<Operation *> producerControl_;
+  DenseSet<Operation *> inFlightLoops_;
+  IRMapping mapping_;
+};
+
+} // namespace
+
+void expandRoles(tile::LaunchOp launch, PassContext &) {
+  if (auto roles = launch->getAttrOfType<DenseI32ArrayAttr>(attrs::roles))
+    RoleExpander(launch, roles.asArrayRef()).run();
+  launch->removeAttr(attrs::roles);
+}
+
+} // namespace tw::passes

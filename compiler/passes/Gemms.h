@@ -1,0 +1,25 @@
+// How a planned gemm divides into instructions; planning and lowering must agree on it.
+#pragma once
+
+#include "ir/Tile.h"
+#include "layout/Matrix.h"
+
+namespace tw::passes {
+
+inline layout::WarpGrid warpGridOf(tile::GemmOp gemm) {
+  llvm::ArrayRef<int64_t> warps = gemm.getWarpsAttr().asArrayRef();
+  return {warps[0], warps[1]};
+}
+
+inline DType operandTypeOf(tile::GemmOp gemm) { return tile::regionOf(gemm.getA()).getBufferType().getDType(); }
+
+/// How much of K one instruction covers.
+inline int64_t instructionK(tile::GemmOp gemm) { return layout::instructionKBytes / bytesOf(operandTypeOf(gemm)); }
+
+/// The widest wgmma that divides a warp group's columns, or 0 if there is none.
+int64_t wgmmaColumns(int64_t columns, DType operands);
+
+/// The layout of operand 0 (A), 1 (B) or 2 (C) in a fragment of this shape, which may have leading axes of 1.
+layout::Layout operandLayout(tile::GemmOp gemm, unsigned operand, llvm::ArrayRef<int64_t> shape);
+
+} // namespace tw::passes

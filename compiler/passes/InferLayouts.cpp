@@ -1,0 +1,319 @@
+// Gives every fragment and every static parallel loop a layout. It never fails: where demands conflict, one wins,
+// and `convert-layouts` mends the others.
+//
+// Layouts spread from gemm operands to the loops that cover them, and on to the fragments that those loops touch. When
+// nothing more follows, the largest loop left gets the layout that suits its memory accesses, and spreading goes on.
+#include "passes/Contiguity.h"
+#include "passes/Derive.h"
+#include "passes/Pass.h"
+
+#include "llvm/ADT/MapVector.h"
+
+#include <deque>
+#include <map>
+
+using namespace mlir;
+using tw::facts::IndexPattern;
+using tw::layout::Layout;
+
+namespace tw::passes {
+namespace {
+
+/// An axis longer than this is not kept whole in each thread just to avoid a conversion.
+constexpr int64_t maxWholeAxis = 256;
+
+struct Loop;
+
+struct Use {
+  facts::Access access;
+  SmallVector<IndexPattern, 2> patterns;
+  Loop *loop;
+  bool coversLoop; ///< Every variable of the loop picks part of the element.
+
+  tile::AllocOp fragment() const { return facts::allocOf(access.root); }
+};
+
+struct Loop {
+  tile::ParallelOp op;
+  LoopWishes wishes;
+  int64_t size = 1;
+  SmallVector<Use> uses;
+};
+
+template <typename Op>
+const Layout *layoutOf(Op op) {
+  return op.getLayoutAttr() ? &op.getLayoutAttr().getValue() : nullptr;
+}
+
+template <typename Op>
+void assign(Op op, const Layout &layout) {
+  op.setLayoutAttr(tile::LayoutAttr::get(op.getContext(), layout));
+}
+
+bool coversLoop(ArrayRef<IndexPattern> patterns, ArrayRef<int64_t> shape) {
+  SmallVector<bool> covered = llvm::map_to_vector(shape, [](int64_t extent) { return extent == 1; });
+  for (const IndexPattern &pattern : patterns)
+    for (IndexPattern::Term term : pattern.terms)
+      covered[term.loopAxis] |= pattern.kind == IndexPattern::Kind::Linear;
+  return !llvm::is_contained(covered, false);
+}
+
+class Inference {
+public:
+  explicit Inference(tile::LaunchOp launch)
+      : launch_(launch), threads_(launch.getThreads()), reduces_(collect<tile::ReduceOp>(launch)) {
+    for (tile::ParallelOp op : collect<tile::ParallelOp>(launch))
+      if (std::optional<SmallVector<int64_t, 4>> shape = op.getStaticShape())
+        addLoop(op, *shape);
+    for (Loop &loop : loops_) {
+      bySize_.push_back(&loop);
+      for (const Use &use : loop.uses)
+        usesOf_[use.fragment()].push_back(&use);
+    }
+    llvm::stable_sort(bySize_, [](const Loop *left, const Loop *right) { return left->size > right->size; });
+    shareVectorWidths();
+    findWholeAxes();
+  }
+
+  void run() {
+    while (followReduces() || followCoveringUses() || placeProjections() || seedLargestLoop()) {
+    }
+    for (auto alloc : launch_.getOps<tile::AllocOp>())
+      if (alloc.getType().getScope() == tile::Scope::Fragment && !layoutOf(alloc))
+        assign(alloc, Layout::replicated(alloc.getType().getShape(), threads_));
+    followReduces();
+  }
+
+private:
+  void addLoop(tile::ParallelOp op, ArrayRef<int64_t> shape) {
+    Loop &loop = loops_.emplace_back(Loop{op});
+    SmallVector<facts::Access> accesses = facts::accessesOf(op);
+    int bestVotes = 0;
+    for (auto [axis, extent] : llvm::enumerate(shape)) {
+      loop.wishes.axes.push_back({extent});
+      loop.size *= extent;
+      // Coalescing global memory matters more than avoiding bank conflicts.
+      int votes = 0;
+      int64_t vector = 1;
+      for (const facts::Access &access : llvm::make_filter_range(accesses, isInMemory)) {
+        int64_t elements = contiguityOf(access, op.getBody()->getArgument(axis), facts_).elements;
+        votes += elements == 0 ? 0 : (access.scope == tile::Scope::Global ? 2 : 1);
+        vector = std::max(vector, isa<tile::AtomicOp>(access.op()) ? 1 : elements);
+      }
+      if (extent > 1 && votes >= bestVotes) {
+        bestVotes = votes;
+        loop.wishes.fastestAxis = axis;
+        loop.wishes.vector = vector;
+      }
+    }
+    for (const facts::Access &access : accesses)
+      if (access.scope == tile::Scope::Fragment) {
+        SmallVector<IndexPattern, 2> patterns = facts::patternsOf(access, op);
+        loop.uses.push_back({access, patterns, &loop, coversLoop(patterns, shape)});
+      }
+  }
+
+  /// Loops of one size that touch fragments will mostly share a layout, which should suit the widest of them.
+  void shareVectorWidths() {
+    std::map<int64_t, int64_t> widest;
+    auto withFragments = llvm::make_filter_range(loops_, [](const Loop &loop) { return !loop.uses.empty(); });
+    for (const Loop &loop : withFragments)
+      widest[loop.size] = std::max(widest[loop.size], loop.wishes.vector);
+    for (Loop &loop : withFragments)
+      loop.wishes.vector = widest[loop.size];
+  }
+
+  /// An axis that is indexed by something other than a parallel variable must be whole in each thread. So must the
+  /// axes from which it is computed.
+  void findWholeAxes() {
+    for (const facts::Access &access : facts::accessesOf(launch_))
+      if (access.scope == tile::Scope::Fragment && !access.op()->getParentOfType<tile::ParallelOp>())
+        for (size_t axis = 0; axis < access.indices().size(); ++axis)
+          keepWhole(facts::allocOf(access.root), axis);
+    for (const Loop &loop : loops_)
+      for (const Use &use : loop.uses)
+        for (auto [axis, pattern] : llvm::enumerate(use.patterns))
+          if (pattern.isInvariant())
+            keepWhole(use.fragment(), axis);
+  }
+
+  void keepWhole(tile::AllocOp fragment, size_t axis) {
+    int64_t extent = fragment.getType().getShape()[axis];
+    if (extent == 1 || extent > maxWholeAxis || layoutOf(fragment) || !wholeAxes_.insert({fragment, axis}).second)
+      return;
+    for (tile::ReduceOp reduce : reduces_)
+      if (facts::allocOf(reduce.getDest()) == fragment)
+        keepWhole(facts::allocOf(reduce.getSource()), axis);
+    for (const Use *write : usesOf_.lookup(fragment)) {
+      if (!write->access.writes)
+        continue;
+      for (IndexPattern::Term term : write->patterns[axis].terms) {
+        write->loop->wishes.axes[term.loopAxis].staysInThread = true;
+        for (const Use &use : write->loop->uses)
+          for (auto [otherAxis, pattern] : llvm::enumerate(use.patterns))
+            if (pattern.terms.size() == 1 && pattern.terms[0].loopAxis == term.loopAxis)
+              keepWhole(use.fragment(), otherAxis);
+      }
+    }
+  }
+
+  static bool fits(const Use &use, const Layout &loop, const Layout &fragment) {
+    return !facts::findMismatch(use.access, use.loop->op, loop, fragment);
+  }
+
+  /// A fragment that every thread holds can be read under any layout, so reading it suggests none.
+  static const Layout *guideOf(const Use &use) {
+    const Layout *layout = layoutOf(use.fragment());
+    return layout && (use.access.writes || !facts::isEverywhere(*layout)) ? layout : nullptr;
+  }
+
+  /// Takes the proposal that leaves the fewest elements to convert; a write costs a round trip.
+  void resolve(Loop &loop, ArrayRef<Layout> proposals) {
+    auto costOf = [&](const Layout &proposal) {
+      int64_t cost = 0;
+      for (const Use &use : loop.uses)
+        if (const Layout *fragment = layoutOf(use.fragment()); fragment && !fits(use, proposal, *fragment))
+          cost += llvm::product_of(fragment->shape(), int64_t{use.access.writes ? 2 : 1});
+      return cost;
+    };
+    const Layout *best = &proposals.front();
+    int64_t bestCost = proposals.size() == 1 ? 0 : costOf(*best);
+    for (const Layout &proposal : proposals.drop_front())
+      if (int64_t cost = bestCost == 0 ? 0 : costOf(proposal); cost < bestCost)
+        std::tie(best, bestCost) = std::pair(&proposal, cost);
+    assign(loop.op, *best);
+    for (const Use &use : loop.uses)
+      if (use.coversLoop && !layoutOf(use.fragment()) && (use.access.writes || !hasWholeAxis(use.fragment())))
+        place(use.fragment());
+  }
+
+  bool hasWholeAxis(tile::AllocOp fragment) const {
+    return llvm::any_of(llvm::seq(fragment.getType().getRank()),
+                        [&](size_t axis) { return wholeAxes_.contains({fragment, axis}); });
+  }
+
+  /// From the fragments that the loop touches: writes first, and with `coveringOnly` none that leaves an axis free.
+  static std::vector<Layout> proposalsFor(const Loop &loop, bool coveringOnly) {
+    std::vector<Layout> proposals;
+    for (bool writes : {true, false})
+      for (const Use &use : loop.uses)
+        if (const Layout *guide = guideOf(use);
+            guide && use.access.writes == writes && (use.coversLoop || !coveringOnly))
+          if (Layout proposal = deriveLoopLayout(loop.wishes, use.patterns, *guide, writes);
+              !llvm::is_contained(proposals, proposal))
+            proposals.push_back(proposal);
+    return proposals;
+  }
+
+  /// Lays a fragment out for the loops that already have layouts: as its writer has it, else so that all can read it.
+  void place(tile::AllocOp fragment) {
+    SmallVector<const Use *> uses =
+        llvm::filter_to_vector(usesOf_.lookup(fragment), [](const Use *use) { return layoutOf(use->loop->op); });
+    auto *writer = llvm::find_if(uses, [](const Use *use) { return use->access.writes; });
+    const Use *leader = writer == uses.end() ? uses.front() : *writer;
+    ArrayRef<int64_t> shape = fragment.getType().getShape();
+    SmallVector<layout::Axis, 2> axes = deriveFragmentAxes(shape, leader->patterns, *layoutOf(leader->loop->op));
+    for (auto [index, axis] : llvm::enumerate(axes))
+      if (wholeAxes_.contains({fragment, index}))
+        axis = wholeAxis(axis.extent);
+    Layout own(axes, threads_);
+    bool suitsAll = leader->access.writes ||
+                    llvm::all_of(uses, [&](const Use *use) { return fits(*use, *layoutOf(use->loop->op), own); });
+    constexpr int64_t maxReplicatedSlots = 32;
+    Layout everywhere = Layout::replicated(shape, threads_);
+    assign(fragment, suitsAll || everywhere.slots() > maxReplicatedSlots ? own : everywhere);
+  }
+
+  bool followReduces() {
+    bool changed = false;
+    for (tile::ReduceOp reduce : reduces_) {
+      const Layout *source = layoutOf(facts::allocOf(reduce.getSource()));
+      if (!source || !followed_.insert(reduce).second)
+        continue;
+      auto picks = llvm::to_vector(llvm::seq<int>(static_cast<int>(source->axes().size())));
+      picks[reduce.getAxis()] = -1;
+      assign(facts::allocOf(reduce.getDest()), source->project(picks));
+      changed = true;
+    }
+    return changed;
+  }
+
+  /// Large loops go first, and a reduction's result is settled before a smaller loop could claim it.
+  bool followCoveringUses() {
+    bool changed = false;
+    for (Loop *loop : bySize_) {
+      if (layoutOf(loop->op) || proposalsFor(*loop, true).empty())
+        continue;
+      resolve(*loop, proposalsFor(*loop, false));
+      followReduces();
+      changed = true;
+    }
+    return changed;
+  }
+
+  bool placeProjections() {
+    bool changed = false;
+    for (auto &[fragment, uses] : usesOf_)
+      if (!layoutOf(fragment) && llvm::any_of(uses, [](const Use *use) { return layoutOf(use->loop->op); })) {
+        place(fragment);
+        changed = true;
+      }
+    return changed;
+  }
+
+  /// Also from the results of reductions whose source the loop covers.
+  std::vector<Layout> partialProposalsFor(const Loop &loop) const {
+    std::vector<Layout> proposals = proposalsFor(loop, false);
+    for (const Use &use : loop.uses)
+      for (tile::ReduceOp reduce : reduces_) {
+        const Layout *result = layoutOf(facts::allocOf(reduce.getDest()));
+        if (!result || facts::allocOf(reduce.getSource()) != use.fragment())
+          continue;
+        SmallVector<IndexPattern, 2> patterns = use.patterns;
+        patterns[reduce.getAxis()] = {};
+        proposals.push_back(deriveLoopLayout(loop.wishes, patterns, *result, false));
+      }
+    return proposals;
+  }
+
+  bool seedLargestLoop() {
+    Loop *chosen = nullptr;
+    std::vector<Layout> proposals;
+    for (Loop *loop : bySize_) {
+      if (layoutOf(loop->op))
+        continue;
+      if (chosen && loop->size < chosen->size)
+        break;
+      proposals = partialProposalsFor(*loop);
+      if (!chosen || !proposals.empty())
+        chosen = loop;
+      if (!proposals.empty() || chosen->uses.empty())
+        break;
+    }
+    if (!chosen)
+      return false;
+    // Following a small fragment can leave one thread far more than its share, which costs more than converting it.
+    Layout free = deriveLoopLayout(chosen->wishes, {}, Layout({}, threads_), false);
+    llvm::erase_if(proposals,
+                   [&](const Layout &layout) { return layout.slots() > std::max<int64_t>(4 * free.slots(), 128); });
+    proposals.push_back(free);
+    resolve(*chosen, proposals);
+    return true;
+  }
+
+  tile::LaunchOp launch_;
+  int64_t threads_;
+  SmallVector<tile::ReduceOp> reduces_;
+  facts::Indices facts_;
+  std::deque<Loop> loops_;
+  SmallVector<Loop *> bySize_;
+  llvm::MapVector<tile::AllocOp, SmallVector<const Use *>> usesOf_;
+  DenseSet<std::pair<Operation *, size_t>> wholeAxes_;
+  DenseSet<Operation *> followed_;
+};
+
+} // namespace
+
+void inferLayouts(tile::LaunchOp launch, PassContext &) { Inference(launch).run(); }
+
+} // namespace tw::passes

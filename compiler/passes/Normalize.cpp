@@ -1,0 +1,234 @@
+// Checks that a launch is within what the later passes handle, and rewrites tile ops into their basic forms:
+// a reduction goes from a whole fragment to a new one, and scans and work on local buffers become loops.
+#include "facts/Uniformity.h"
+#include "ir/Location.h"
+#include "ir/Scalars.h"
+#include "passes/Pass.h"
+#include "passes/Rewrite.h"
+
+using namespace mlir;
+using tw::ir::Int;
+
+namespace tw::passes {
+namespace {
+
+/// Past these sizes a kernel could not run, and compiling it would only take long.
+constexpr int64_t maxRegistersPerBuffer = 16384;
+constexpr int64_t maxTileElements = int64_t{1} << 30;
+
+tile::Scope scopeOf(Value region) { return tile::regionOf(region).getBufferType().getScope(); }
+
+DType dtypeOf(Value region) { return tile::regionOf(region).getBufferType().getDType(); }
+
+bool touchesLocal(Operation *op) {
+  return llvm::any_of(facts::accessesOf(op),
+                      [](const facts::Access &access) { return access.scope == tile::Scope::Local; });
+}
+
+double elementsOf(ArrayRef<int64_t> shape) { return llvm::product_of(shape, 1.0); }
+
+void checkLimits(tile::LaunchOp launch, PassContext &context) {
+  if (launch.getThreads() > maxThreadsPerBlock)
+    context.fail(
+        Code::LaunchLimit, launch.getLoc(),
+        llvm::formatv("a block has {0} threads, but may have at most {1}", launch.getThreads(), maxThreadsPerBlock));
+  constexpr int64_t maxOuterGrid = 65535;
+  for (auto [name, extent] : {std::pair("y", launch.getGridY()), std::pair("z", launch.getGridZ())})
+    if (int64_t blocks = ir::constantOf(extent).value_or(0); blocks > maxOuterGrid)
+      context.fail(
+          Code::LaunchLimit, launch.getLoc(),
+          llvm::formatv("the grid has {0} blocks along {1}, but may have at most {2}", blocks, name, maxOuterGrid));
+  launch.walk([&](Operation *op) {
+    double elements = 0;
+    double limit = maxTileElements;
+    if (auto alloc = dyn_cast<tile::AllocOp>(op)) {
+      elements = elementsOf(alloc.getType().getShape());
+      if (alloc.getType().getScope() != tile::Scope::Shared)
+        limit = maxRegistersPerBuffer * (alloc.getType().getScope() == tile::Scope::Local ? 1.0 : launch.getThreads());
+    } else if (auto region = dyn_cast<tile::RegionOp>(op)) {
+      elements = elementsOf(region.getExtents());
+    } else if (auto loop = dyn_cast<tile::ParallelOp>(op)) {
+      elements = elementsOf(loop.getStaticShape().value_or(SmallVector<int64_t, 4>()));
+    }
+    if (elements > limit && !context.failed)
+      context.fail(Code::Unsupported, op->getLoc(),
+                   llvm::formatv("this has {0:f0} elements; the most that is handled is {1:f0}", elements, limit));
+  });
+}
+
+void checkUniform(tile::LaunchOp launch, PassContext &context) {
+  facts::Uniformity uniformity(launch);
+  launch.walk([&](Operation *op) {
+    if (!isa<tile::ParallelOp, tile::CopyOp, tile::FillOp, tile::GemmOp, tile::ReduceOp, tile::ScanOp>(op) ||
+        context.failed)
+      return;
+    if (Operation *control = uniformity.divergentAncestor(op))
+      context.fail(Code::Unsupported, op->getLoc(), "a tile operation that only some of the block's threads reach")
+          .related.push_back({ir::originOf(control->getLoc()).range, "threads may part here"});
+  });
+}
+
+void expandLocalCopy(ir::Builder &builder, tile::CopyOp copy) {
+  tile::RegionOp source = tile::regionOf(copy.getSource());
+  createSerialNest(builder, source.getSqueezedShape(), [&](ValueRange at) {
+    Value value = ir::createCast(builder, copy.getLoc(), loadFromRegion(builder, source, at), dtypeOf(source),
+                                 dtypeOf(copy.getDest()));
+    storeToRegion(builder, value, tile::regionOf(copy.getDest()), at);
+  });
+}
+
+/// The position of a region's axis among its extents other than 1.
+size_t squeezedAxis(tile::RegionOp region, size_t axis) {
+  return llvm::count_if(region.getExtents().take_front(axis), [](int64_t extent) { return extent != 1; });
+}
+
+SmallVector<int64_t, 4> shapeWithout(tile::RegionOp region, size_t axis) {
+  SmallVector<int64_t, 4> shape = region.getSqueezedShape();
+  if (region.getExtents()[axis] != 1)
+    shape.erase(shape.begin() + squeezedAxis(region, axis));
+  return shape;
+}
+
+SmallVector<Value> coordinatesWith(tile::RegionOp region, size_t axis, ValueRange others, Value along) {
+  SmallVector<Value> coordinates(others);
+  if (region.getExtents()[axis] != 1)
+    coordinates.insert(coordinates.begin() + squeezedAxis(region, axis), along);
+  return coordinates;
+}
+
+void expandLocalReduce(ir::Builder &builder, tile::ReduceOp reduce) {
+  tile::RegionOp source = tile::regionOf(reduce.getSource());
+  tile::RegionOp dest = tile::regionOf(reduce.getDest());
+  tile::Combiner combiner = reduce.getCombiner();
+  DType dtype = dtypeOf(dest);
+  Location location = reduce.getLoc();
+  createSerialNest(builder, dest.getSqueezedShape(), [&](ValueRange at) {
+    if (reduce.getClear())
+      storeToRegion(builder, ir::createIdentity(builder, location, combiner, dtype), dest, at);
+    ir::createUnrolled(builder, source.getExtents()[reduce.getAxis()], [&](Int along) {
+      Value element = loadFromRegion(builder, source, coordinatesWith(source, reduce.getAxis(), at, along));
+      element = ir::createContribution(builder, location, combiner, dtype,
+                                       ir::createCast(builder, location, element, dtypeOf(source), dtype));
+      Value old = loadFromRegion(builder, dest, at);
+      storeToRegion(builder, ir::createCombine(builder, location, combiner, dtype, old, element), dest, at);
+    });
+  });
+}
+
+/// The result is its own fragment so that its layout can follow from the source's, whatever the destination's is.
+void splitReduce(ir::Builder &builder, tile::ReduceOp reduce) {
+  tile::RegionOp source = tile::regionOf(reduce.getSource());
+  tile::RegionOp dest = tile::regionOf(reduce.getDest());
+  DType dtype = dtypeOf(dest);
+  if (scopeOf(source) != tile::Scope::Fragment || !source.isWhole()) {
+    Value staged = wholeOf(builder, createBuffer(builder, facts::nameOf(source) + ".held", source.getExtents(),
+                                                 dtypeOf(source), tile::Scope::Fragment));
+    tile::CopyOp::create(builder, source, staged, false);
+    source = tile::regionOf(staged);
+  }
+  SmallVector<int64_t> shape(source.getExtents());
+  shape[reduce.getAxis()] = 1;
+  tile::RegionOp result = tile::regionOf(
+      wholeOf(builder, createBuffer(builder, facts::nameOf(dest) + ".reduced", shape, dtype, tile::Scope::Fragment)));
+  tile::ReduceOp::create(builder, reduce.getCombiner(), source, result, reduce.getAxis(), true, Value());
+  createParallel(builder, dest.getSqueezedShape(), [&](ValueRange at) {
+    Value value = loadFromRegion(builder, result, at);
+    if (!reduce.getClear())
+      value = ir::createCombine(builder, reduce.getLoc(), reduce.getCombiner(), dtype,
+                                loadFromRegion(builder, dest, at), value);
+    storeToRegion(builder, value, dest, at);
+  });
+}
+
+/// One thread walks each line of the tile, in shared memory.
+void expandScan(ir::Builder &builder, tile::ScanOp scan) {
+  tile::RegionOp target = tile::regionOf(scan.getTarget());
+  tile::RegionOp lines = target;
+  DType dtype = dtypeOf(target);
+  if (scopeOf(target) == tile::Scope::Fragment) {
+    lines = tile::regionOf(wholeOf(builder, createBuffer(builder, facts::nameOf(target) + ".scanned",
+                                                         target.getExtents(), dtype, tile::Scope::Shared)));
+    tile::CopyOp::create(builder, target, lines, false);
+  }
+  size_t axis = scan.getAxis();
+  Int length(builder, lines.getExtents()[axis]);
+  createParallel(builder, shapeWithout(lines, axis), [&](ValueRange at) {
+    ir::createFor(builder, length.like(1), length, length.like(1), [&](Int step) {
+      Int position = scan.getReverse() ? length - 1 - step : step;
+      SmallVector<Value> here = coordinatesWith(lines, axis, at, position);
+      Value before =
+          loadFromRegion(builder, lines, coordinatesWith(lines, axis, at, position + (scan.getReverse() ? 1 : -1)));
+      Value element = loadFromRegion(builder, lines, here);
+      storeToRegion(builder, ir::createCombine(builder, scan.getLoc(), scan.getCombiner(), dtype, before, element),
+                    lines, here);
+    });
+  });
+  if (lines != target)
+    tile::CopyOp::create(builder, lines, target, false);
+}
+
+void expandLocalWork(tile::LaunchOp launch) {
+  launch.walk([&](Operation *op) {
+    if (!isa<tile::CopyOp, tile::FillOp, tile::ReduceOp>(op) || !touchesLocal(op))
+      return;
+    ir::Builder builder(op->getLoc(), op);
+    TypeSwitch<Operation *>(op)
+        .Case([&](tile::CopyOp copy) { expandLocalCopy(builder, copy); })
+        .Case([&](tile::ReduceOp reduce) { expandLocalReduce(builder, reduce); })
+        .Case([&](tile::FillOp fill) {
+          tile::RegionOp dest = tile::regionOf(fill.getDest());
+          createSerialNest(builder, dest.getSqueezedShape(),
+                           [&](ValueRange at) { storeToRegion(builder, fill.getValue(), dest, at); });
+        });
+    op->erase();
+  });
+}
+
+/// A loop that only sets a whole buffer to one value is a fill, which a gemm can absorb.
+void recognizeFill(tile::ParallelOp loop) {
+  Block *body = loop.getBody();
+  auto store = llvm::hasSingleElement(*body) ? dyn_cast<tile::StoreOp>(body->front()) : tile::StoreOp();
+  if (!store || !llvm::equal(store.getIndices(), body->getArguments()) || store.getValue().getParentBlock() == body)
+    return;
+  tile::BufferType type = store.getBuffer().getType();
+  std::optional<SmallVector<int64_t, 4>> shape = loop.getStaticShape();
+  if (type.getScope() != tile::Scope::Fragment || !shape || ArrayRef(*shape) != type.getShape())
+    return;
+  ir::Builder builder(store.getLoc(), loop);
+  tile::FillOp::create(builder, store.getValue(), wholeOf(builder, store.getBuffer()));
+  loop.erase();
+}
+
+} // namespace
+
+void normalize(tile::LaunchOp launch, PassContext &context) {
+  checkLimits(launch, context);
+  if (context.failed)
+    return;
+  expandLocalWork(launch);
+  checkUniform(launch, context);
+  if (context.failed)
+    return;
+  for (tile::CopyOp copy : collect<tile::CopyOp>(launch))
+    copy->setAttr(attrs::why, StringAttr::get(launch.getContext(), ""));
+  for (tile::ParallelOp loop : collect<tile::ParallelOp>(launch))
+    loop->setAttr(attrs::authored, UnitAttr::get(launch.getContext()));
+  launch.walk([&](Operation *op) {
+    ir::Builder builder(op->getLoc(), op);
+    if (auto loop = dyn_cast<tile::ParallelOp>(op)) {
+      std::optional<SmallVector<int64_t, 4>> shape = loop.getStaticShape();
+      if (shape && llvm::any_of(*shape, [](int64_t extent) { return extent <= 0; }))
+        return loop.erase();
+      return recognizeFill(loop);
+    }
+    if (auto reduce = dyn_cast<tile::ReduceOp>(op))
+      splitReduce(builder, reduce);
+    else if (auto scan = dyn_cast<tile::ScanOp>(op))
+      expandScan(builder, scan);
+    else
+      return;
+    op->erase();
+  });
+}
+
+} // namespace tw::passes

@@ -1,0 +1,46 @@
+// The compiler, top to bottom.
+#include "passes/Pipeline.h"
+
+using namespace mlir;
+
+namespace tw::passes {
+namespace {
+
+template <void (*Run)(tile::LaunchOp, PassContext &)>
+void onLaunches(ModuleOp module, PassContext &context) {
+  for (auto func : module.getOps<tile::FuncOp>())
+    for (tile::LaunchOp launch : llvm::to_vector(func.getOps<tile::LaunchOp>()))
+      Run(launch, context);
+}
+
+const std::array passes = {
+    // Understand the program.
+    Pass{"assume-alignment", "Lets the fast variant assume that dynamic rows are multiples of 16 B", assumeAlignment},
+    Pass{"simplify", "Folds constants and what index ranges decide", simplify},
+    Pass{"normalize", "Checks limits and rewrites reductions, scans and local copies", onLaunches<normalize>},
+    // Plan.
+    Pass{"plan-gemms", "Chooses tensor-core instructions and anchors their operands' layouts", onLaunches<planGemms>},
+    Pass{"plan-copies", "Chooses TMA or cp.async, and gives pipelined buffers their slots", onLaunches<planCopies>},
+    Pass{"plan-schedule", "Chooses the register split, persistence and the order of tiles", onLaunches<planSchedule>},
+    // Expand the schedule.
+    Pass{"map-blocks", "Maps blocks to tiles", onLaunches<mapBlocks>},
+    Pass{"prefetch-copies", "Runs cp.async copies ahead of their loop", onLaunches<prefetchCopies>},
+    Pass{"expand-roles", "Splits the launch into a TMA producer and consumers", onLaunches<expandRoles>},
+    Pass{"expand-tile-ops", "Turns copies and fills into parallel loops", onLaunches<expandTileOps>},
+    // Place data.
+    Pass{"infer-layouts", "Decides which thread holds each element and does each iteration", onLaunches<inferLayouts>},
+    Pass{"convert-layouts", "Moves fragments through shared memory where layouts conflict", onLaunches<convertLayouts>},
+    Pass{"vectorize", "Chooses vector widths, ldmatrix, stmatrix and cp.async", onLaunches<vectorize>},
+    Pass{"allocate-shared", "Places shared buffers, reusing bytes, and checks budgets", onLaunches<allocateShared>},
+    Pass{"insert-barriers", "Orders accesses that may cross threads", onLaunches<insertBarriers>},
+    Pass{"lift-barriers", "Moves barriers out of branches that only some threads take", onLaunches<liftBarriers>},
+    // Lower.
+    Pass{"lower-to-thread", "Writes out what one thread does", lowerToThread},
+    Pass{"clean-up", "Removes repeated and unused values", cleanUp},
+};
+
+} // namespace
+
+ArrayRef<Pass> pipeline() { return passes; }
+
+} // namespace tw::passes

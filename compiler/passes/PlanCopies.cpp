@@ -1,0 +1,174 @@
+// Chooses how each copy between global and shared memory travels, and gives pipelined buffers their slots.
+#include "passes/Pass.h"
+#include "passes/Rewrite.h"
+#include "passes/Stores.h"
+#include "passes/Tma.h"
+#include "support/Text.h"
+
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+
+namespace tw::passes {
+namespace {
+
+bool goesBetween(tile::CopyOp copy, tile::Scope from, tile::Scope to) {
+  return tile::regionOf(copy.getSource()).getBufferType().getScope() == from &&
+         tile::regionOf(copy.getDest()).getBufferType().getScope() == to;
+}
+
+void setString(Operation *op, StringRef name, const Twine &text) {
+  op->setAttr(name, StringAttr::get(op->getContext(), text));
+}
+
+class CopyPlanner {
+public:
+  CopyPlanner(tile::LaunchOp launch, PassContext &context) : launch_(launch), context_(context), fills_(launch) {
+    for (tile::CopyOp copy : collect<tile::CopyOp>(launch))
+      if (goesBetween(copy, tile::Scope::Global, tile::Scope::Shared))
+        loads_[copy] = obstacleToProducer(copy);
+  }
+
+  void run() {
+    if (context_.tuning.stages)
+      for (scf::ForOp loop : collect<scf::ForOp>(launch_))
+        if (stagesOf(loop) > 0)
+          loop->setAttr(tile::stagesAttr, Builder(loop).getI32IntegerAttr(*context_.tuning.stages));
+    chooseProducerLoads();
+    for (auto &[copy, obstacle] : loads_)
+      if (obstacle.empty())
+        planTmaLoad(copy);
+    DenseSet<Value> written = facts::writtenRoots(launch_);
+    for (auto &[copy, obstacle] : loads_)
+      if (!obstacle.empty())
+        planThreadLoad(copy, obstacle, written.contains(facts::rootOf(copy.getSource())));
+    for (tile::CopyOp copy : collect<tile::CopyOp>(launch_))
+      if (goesBetween(copy, tile::Scope::Shared, tile::Scope::Global))
+        planStore(copy);
+    describePipelines();
+  }
+
+private:
+  std::string obstacleToProducer(tile::CopyOp copy) {
+    tile::RegionOp dest = tile::regionOf(copy.getDest());
+    std::string obstacle =
+        obstacleToTma(copy, sharedLayoutOf(dest.getBuffer()), dest.getBufferType().getDType(), context_);
+    if (!obstacle.empty())
+      return obstacle;
+    if (launch_->getParentOfType<tile::FuncOp>().isEnabled("tl.disable_warp_specialized"))
+      return "`tl.disable_warp_specialized` is set";
+    if (context_.ambition == Ambition::NoRoles)
+      return "a producer's buffers would not fit shared memory";
+    if (launch_.getThreads() % warpSize != 0 || launch_.getThreads() + warpSize > maxThreadsPerBlock)
+      return "the block has no room for a producer warp";
+    return fills_.obstacleToRunningAhead(copy);
+  }
+
+  /// A producer pays where it feeds a pipelined loop. It then takes the loads before that loop's end as well, but
+  /// only if it can do all the fills of their buffers.
+  void chooseProducerLoads() {
+    DenseSet<Value> mixed;
+    auto block = [&](function_ref<bool(tile::CopyOp)> applies, StringRef reason) {
+      for (auto &[copy, obstacle] : loads_) {
+        if (obstacle.empty() && applies(copy))
+          obstacle = reason;
+        if (!obstacle.empty())
+          mixed.insert(facts::rootOf(copy.getDest()));
+      }
+    };
+    auto isMixed = [&](tile::CopyOp copy) { return mixed.contains(facts::rootOf(copy.getDest())); };
+    block([](tile::CopyOp) { return false; }, "");
+    block(isMixed, "another copy into this buffer cannot use it");
+
+    DenseSet<Value> wanted;
+    DenseSet<Value> earlier;
+    for (auto &[copy, obstacle] : loads_) {
+      earlier.insert(facts::rootOf(copy.getDest()));
+      if (obstacle.empty() && pipelineAround(copy))
+        wanted = earlier;
+    }
+    block([&](tile::CopyOp copy) { return !wanted.contains(facts::rootOf(copy.getDest())); },
+          "only loads in or before a pipelined loop get a producer warp");
+  }
+
+  static void addSlots(tile::CopyOp copy, int64_t slots) {
+    tile::AllocOp buffer = facts::allocOf(copy.getDest());
+    buffer.setSlots(std::max<int64_t>(slots, static_cast<int64_t>(buffer.getSlots().value_or(1))));
+  }
+
+  void planTmaLoad(tile::CopyOp copy) {
+    scf::ForOp loop = pipelineAround(copy);
+    setString(copy, attrs::via, attrs::viaTma);
+    addSlots(copy, loop ? stagesOf(loop) : 1);
+    producerBuffers_.insert(facts::rootOf(copy.getDest()));
+    if (loop)
+      producerLoops_.insert(loop);
+    context_.hasLowerRung = true;
+    context_.note(Note::Kind::Copy, copy.getLoc(), describeTma("load", sharedLayoutOf(facts::rootOf(copy.getDest()))),
+                  "whole tile, rows aligned to 16 B; the producer warp issues it ahead");
+  }
+
+  void planThreadLoad(tile::CopyOp copy, StringRef obstacle, bool sourceIsWritten) {
+    std::string why = ("not TMA: " + obstacle).str();
+    scf::ForOp loop = pipelineAround(copy);
+    bool prefetches = loop && stagesOf(loop) > 1;
+    if (prefetches) {
+      std::string late = copy->getParentOp() == loop ? fills_.obstacleToRunningAhead(copy) : "it is under a condition";
+      prefetches = late.empty();
+      if (!prefetches)
+        why = (late == obstacle ? "neither TMA nor prefetched: " : why + "; not prefetched: ") + late;
+    }
+    if (prefetches) {
+      addSlots(copy, stagesOf(loop));
+      prefetchLoops_.insert(loop);
+    }
+    if (!sourceIsWritten)
+      setString(copy, attrs::via, prefetches ? attrs::viaPrefetch : attrs::viaAsync);
+    setString(copy, attrs::why, why);
+  }
+
+  void planStore(tile::CopyOp copy) {
+    tile::RegionOp source = tile::regionOf(copy.getSource());
+    layout::SharedLayout tile = sharedLayoutOf(source.getBuffer());
+    std::string obstacle = obstacleToTmaStore(copy, tile, source.getBufferType().getDType(), context_);
+    if (obstacle.empty() && !source.isWhole())
+      obstacle = llvm::formatv("it copies only part of `{0}`", facts::nameOf(source));
+    if (obstacle.empty() && (producerBuffers_.contains(facts::rootOf(source)) || facts::allocOf(source).getSlots()))
+      obstacle = llvm::formatv("`{0}` is also filled ahead", facts::nameOf(source));
+    if (!obstacle.empty())
+      return setString(copy, attrs::why, "not TMA: " + obstacle);
+    replaceByTmaStore(copy, source, context_, "whole tile, rows aligned to 16 B");
+  }
+
+  void describePipelines() {
+    for (scf::ForOp loop : collect<scf::ForOp>(launch_)) {
+      if (stagesOf(loop) == 0)
+        continue;
+      std::string stages = formatCount(stagesOf(loop), "stage");
+      if (producerLoops_.contains(loop))
+        context_.note(Note::Kind::Loop, loop.getLoc(), stages + ", filled by a producer warp");
+      else if (prefetchLoops_.contains(loop))
+        context_.note(Note::Kind::Loop, loop.getLoc(),
+                      stages + ", loads run " + formatCount(stagesOf(loop) - 1, "trip") + " ahead");
+      else
+        context_.note(Note::Kind::Loop, loop.getLoc(), "serial",
+                      stagesOf(loop) == 1 ? "one stage leaves no slot to load ahead into"
+                                          : "no copy into shared memory can run ahead");
+    }
+  }
+
+  tile::LaunchOp launch_;
+  PassContext &context_;
+  facts::Fills fills_;
+  /// Each global-to-shared copy, and why a producer cannot do it.
+  llvm::MapVector<tile::CopyOp, std::string> loads_;
+  DenseSet<Value> producerBuffers_;
+  DenseSet<Operation *> producerLoops_;
+  DenseSet<Operation *> prefetchLoops_;
+};
+
+} // namespace
+
+void planCopies(tile::LaunchOp launch, PassContext &context) { CopyPlanner(launch, context).run(); }
+
+} // namespace tw::passes

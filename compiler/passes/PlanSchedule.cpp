@@ -1,0 +1,207 @@
+// Decides what concerns the whole launch: how registers are split between roles, whether results leave through shared
+// memory, whether blocks are persistent, and in which order they take their tiles.
+#include "facts/Liveness.h"
+#include "ir/Scalars.h"
+#include "passes/Pass.h"
+#include "passes/Rewrite.h"
+#include "passes/SharedPlan.h"
+#include "passes/Stores.h"
+#include "support/Text.h"
+
+using namespace mlir;
+
+namespace tw::passes {
+namespace {
+
+/// A producer's tile arithmetic divides, and spills with the 24 registers that a bare TMA loop needs.
+constexpr int producerRegisters = 40;
+/// More blocks than this would hide no more latency, and would only tighten the cap on registers.
+constexpr int maxPlannedBlocks = 2;
+
+struct RegisterSplit {
+  int producerThreads = warpSize;
+  int producer = 0; ///< 0: no `setmaxnreg`.
+  int consumer = 0;
+};
+
+class SchedulePlanner {
+public:
+  SchedulePlanner(tile::LaunchOp launch, PassContext &context)
+      : launch_(launch), context_(context), copies_(collect<tile::CopyOp>(launch)),
+        threads_(static_cast<int>(launch.getThreads())) {}
+
+  void run() {
+    bool hasProducer = llvm::any_of(copies_, [](tile::CopyOp copy) { return goesVia(copy, attrs::viaTma); });
+    if (hasProducer)
+      planRoles();
+    planTileOrder();
+    if (!collect<tile::GemmOp>(launch_).empty())
+      planStagedStores();
+    if (hasProducer)
+      planPersistence();
+  }
+
+private:
+  int blocksThatFit(int64_t sharedBytes) const {
+    return computeOccupancy(context_.gpu, threads_ + warpSize, sharedBytes, 0).blocksPerSm;
+  }
+
+  /// Loops of scalar work keep many more values alive than a bare chain of gemms does.
+  int neededRegisters() {
+    int64_t buffers = facts::peakBufferRegisters(launch_);
+    bool hasScalarWork = llvm::any_of(collect<tile::ParallelOp>(launch_), [](tile::ParallelOp loop) {
+      return static_cast<bool>(loop->getParentOfType<scf::ForOp>());
+    });
+    bool usesMma = llvm::any_of(collect<tile::GemmOp>(launch_), [](tile::GemmOp gemm) { return !gemm.getWgmma(); });
+    return static_cast<int>(std::min<int64_t>(buffers + (hasScalarWork || usesMma ? 64 : 32), registersPerSm));
+  }
+
+  /// One producer warp is enough unless the consumers need its registers; only a whole warp group can give them up.
+  RegisterSplit splitRegisters(int blocks, int needed) const {
+    RegisterSplit plain{.consumer = registerBudget(threads_ + warpSize, blocks)};
+    int all = threads_ + warpGroupSize;
+    if (plain.consumer >= needed || threads_ % warpGroupSize != 0 || all > maxThreadsPerBlock)
+      return plain;
+    int entry = registerBudget(all, blocks);
+    int consumer = std::min((entry * all - producerRegisters * warpGroupSize) / threads_, 240) / 8 * 8;
+    return consumer > plain.consumer ? RegisterSplit{warpGroupSize, producerRegisters, consumer} : plain;
+  }
+
+  void planRoles() {
+    int needed = neededRegisters();
+    blocks_ = std::clamp(blocksThatFit(planSharedMemory(launch_).totalBytes), 1, maxPlannedBlocks);
+    while (blocks_ > 1 && splitRegisters(blocks_, needed).consumer < needed)
+      --blocks_;
+    blocks_ = context_.tuning.blocksPerSm.value_or(blocks_);
+    RegisterSplit split = splitRegisters(blocks_, needed);
+    launch_.setMinBlocks(blocks_);
+    launch_->setAttr(attrs::roles, Builder(launch_).getDenseI32ArrayAttr(
+                                       {split.producerThreads, split.producer, split.producer ? split.consumer : 0}));
+    if (split.producer == 0)
+      return context_.note(Note::Kind::Schedule, launch_.getLoc(), "1 producer warp added");
+    context_.note(Note::Kind::Schedule, launch_.getLoc(),
+                  llvm::formatv("1 producer warp group added, registers split {0}/{1}", split.producer, split.consumer),
+                  "the consumers need more than an even share");
+  }
+
+  /// Stores straight from a tensor-core fragment fill half a sector at a time. A tile is added where it costs no block.
+  void planStagedStores() {
+    if (context_.ambition != Ambition::Full || !context_.tuning.stagedStores.value_or(true))
+      return;
+    for (tile::CopyOp copy : collect<tile::CopyOp>(launch_)) {
+      std::optional<layout::SharedLayout> tile = stagingTileOf(copy, context_);
+      if (!tile)
+        continue;
+      int64_t before = planSharedMemory(launch_).totalBytes;
+      // After the last loop, the tile can lie over that loop's buffers.
+      bool overlays = copy->getParentOp() == launch_;
+      int64_t after = overlays ? std::max(before, tile->sizeBytes()) : before + tile->sizeBytes();
+      if (blocksThatFit(after) < std::clamp(blocksThatFit(before), 1, maxPlannedBlocks))
+        continue;
+      stageStore(copy, *tile, context_);
+      context_.hasLowerRung = true;
+    }
+  }
+
+  bool blocksAreIndependent() {
+    return collect<scf::WhileOp>(launch_).empty() &&
+           llvm::all_of(collect<tile::AtomicOp>(launch_), [](tile::AtomicOp atomic) { return atomic->use_empty(); });
+  }
+
+  std::optional<int64_t> countTiles() {
+    double tiles = 1;
+    for (Value extent : launch_->getOperands()) {
+      std::optional<int64_t> constant = ir::constantOf(extent);
+      if (!constant)
+        return std::nullopt;
+      tiles *= static_cast<double>(*constant);
+    }
+    return static_cast<int64_t>(std::min(tiles, 1e18));
+  }
+
+  std::string obstacleToPersistence() {
+    if (!blocksAreIndependent())
+      return "blocks may wait for one another";
+    std::optional<int64_t> tiles = countTiles();
+    if (tiles && *tiles > INT32_MAX / 2)
+      return "there are too many tiles to count in 32 bits";
+    int64_t sharedBytes = 0;
+    for (auto [alloc, lifetime] : facts::sharedLifetimes(launch_))
+      sharedBytes += totalBytesOf(alloc);
+    constexpr int64_t barrierBytes = 256;
+    if (context_.ambition != Ambition::Full || blocksThatFit(sharedBytes + barrierBytes) < blocks_)
+      return llvm::formatv("buffers could no longer overlap, and would need {0}", formatBytes(sharedBytes));
+    if (context_.tuning.persistent)
+      return *context_.tuning.persistent ? "" : "it is switched off";
+    if (tiles && *tiles <= int64_t{context_.gpu.smCount} * blocks_)
+      return "all blocks fit the GPU at once";
+    if (blocks_ > 1)
+      return "a second block on each SM already hides the epilogue";
+    auto varies = [](Value value) { return isa_and_present<tile::BlockIdOp, tile::LoadOp>(value.getDefiningOp()); };
+    for (tile::CopyOp copy : collect<tile::CopyOp>(launch_))
+      if (goesVia(copy, attrs::viaTma))
+        for (Value bound : llvm::drop_begin(facts::Fills::inputsOf(copy)))
+          if (facts::dependsOn(bound, varies))
+            return "blocks do unequal work, which the hardware balances better";
+    return "";
+  }
+
+  void planPersistence() {
+    std::string obstacle = obstacleToPersistence();
+    if (!obstacle.empty())
+      return context_.note(Note::Kind::Schedule, launch_.getLoc(), "not persistent", obstacle);
+    launch_.setResident(blocks_);
+    context_.note(Note::Kind::Schedule, launch_.getLoc(), "persistent", "the next tile loads during the epilogue");
+  }
+
+  /// The bytes that a loop's trip loads which depend on the block's index along `axis` but not along the other.
+  double bytesAlong(unsigned axis) {
+    auto follows = [](tile::CopyOp copy, unsigned which) {
+      return facts::dependsOn(copy.getSource(), [&](Value value) {
+        auto block = value.getDefiningOp<tile::BlockIdOp>();
+        return block && block.getAxis() == which;
+      });
+    };
+    double bytes = 0;
+    for (tile::CopyOp copy : copies_) {
+      tile::RegionOp source = tile::regionOf(copy.getSource());
+      if (source.getBufferType().getScope() == tile::Scope::Global && copy->getParentOfType<scf::ForOp>() &&
+          follows(copy, axis) && !follows(copy, 1 - axis))
+        bytes += llvm::product_of(source.getExtents(), 1.0) * bytesOf(source.getBufferType().getDType());
+    }
+    return bytes;
+  }
+
+  /// Blocks that run together should cover a patch of the grid that needs as few distinct bytes as possible in L2.
+  void planTileOrder() {
+    double alongX = bytesAlong(0);
+    double alongY = bytesAlong(1);
+    int running = context_.gpu.smCount * blocks_;
+    int64_t rows = launch_.getPanel().value_or(1);
+    if (alongX > 0 && alongY > 0)
+      rows = int64_t{1} << std::clamp(std::lround(std::log2(running * alongX / alongY) / 2), 0L, 6L);
+    rows = context_.tuning.tileGroup.value_or(rows);
+    std::optional<int64_t> width = ir::constantOf(launch_.getGridX());
+    std::optional<int64_t> height = ir::constantOf(launch_.getGridY());
+    rows = std::min(rows, height.value_or(rows));
+    bool fitsOrOverflows = width && height && (*width * *height <= running || *width * *height > INT32_MAX / 2);
+    if (rows <= 1 || width == 1 || fitsOrOverflows || !blocksAreIndependent())
+      return;
+    launch_->setAttr(attrs::tileGroup, Builder(launch_).getI64IntegerAttr(rows));
+    context_.note(Note::Kind::Schedule, launch_.getLoc(), llvm::formatv("tiles in groups of {0} rows", rows),
+                  "blocks that run together share their loads in L2");
+  }
+
+  tile::LaunchOp launch_;
+  PassContext &context_;
+  /// As they were before any store was staged.
+  SmallVector<tile::CopyOp> copies_;
+  int threads_;
+  int blocks_ = 1;
+};
+
+} // namespace
+
+void planSchedule(tile::LaunchOp launch, PassContext &context) { SchedulePlanner(launch, context).run(); }
+
+} // namespace tw::passes

@@ -1,0 +1,96 @@
+// Software-pipelines the loops whose copies are planned to run ahead with cp.async. With S stages:
+//
+//     issue trips 0 to S-2, a group each
+//     each trip: wait until S-2 groups are left; barrier; issue the trip S-1 ahead; do this trip's work
+//
+// The one barrier both publishes this trip's tiles and frees the slot that the last trip read.
+#include "passes/Pass.h"
+#include "passes/Rewrite.h"
+
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+using tw::ir::Int;
+
+namespace tw::passes {
+namespace {
+
+class LoopPrefetcher {
+public:
+  LoopPrefetcher(scf::ForOp loop, ArrayRef<const facts::Fill *> fills, const facts::Fills &analysis)
+      : loop_(loop), fills_(fills), builder_(fills.front()->copy->getLoc(), loop), stages_(stagesOf(loop)) {
+    for (const facts::Fill *fill : fills)
+      if (auto slice = analysis.sliceOf(fill->copy->getOperand(0)))
+        slice_.insert_range(*slice);
+    for (Operation &op : *loop.getBody())
+      if (slice_.contains(&op))
+        indexOps_.push_back(&op);
+  }
+
+  void run() {
+    Int start(builder_, loop_.getLowerBound());
+    Int step(builder_, loop_.getStep());
+    ir::createUnrolled(builder_, stages_ - 1, [&](Int trip) { issue(start + trip * step, trip); });
+
+    builder_.setInsertionPointToStart(loop_.getBody());
+    Int position(builder_, loop_.getInductionVar());
+    Int trip = (position - start) / step;
+    tile::WaitOp::create(builder_, tile::Queue::Copies, stages_ - 2, ValueRange());
+    if (feedsWgmma())
+      tile::FenceOp::create(builder_);
+    tile::SyncOp::create(builder_);
+    issue(position + step * (stages_ - 1), ((trip + (stages_ - 1)) % stages_).resize(32));
+    Value slot = (trip % stages_).resize(32);
+    for (const facts::Fill *fill : fills_)
+      redirectToSlot(builder_, *fill, slot);
+    for (const facts::Fill *fill : fills_)
+      fill->copy->erase();
+  }
+
+private:
+  bool feedsWgmma() const {
+    return llvm::any_of(fills_, [](const facts::Fill *fill) {
+      return llvm::any_of(fill->uses, [](const facts::Access &use) {
+        auto gemm = dyn_cast<tile::GemmOp>(use.op());
+        return gemm && gemm.getWgmma();
+      });
+    });
+  }
+
+  /// A group is committed even past the end, so that the count of groups in flight stays the same.
+  void issue(Int position, Int slot) {
+    ir::createIf(builder_, position < Int(builder_, loop_.getUpperBound()), [&] {
+      IRMapping mapping;
+      mapping.map(loop_.getInductionVar(), Value(position));
+      for (Operation *op : indexOps_)
+        builder_.clone(*op, mapping);
+      for (const facts::Fill *fill : fills_) {
+        tile::CopyOp copy = fill->copy;
+        mapping.map(copy.getDest(), wholeOf(builder_, tile::SlotOp::create(builder_, fill->buffer(), slot)));
+        builder_.clone(*copy, mapping);
+      }
+    });
+    tile::CommitOp::create(builder_);
+  }
+
+  scf::ForOp loop_;
+  ArrayRef<const facts::Fill *> fills_;
+  ir::Builder builder_;
+  int64_t stages_;
+  DenseSet<Operation *> slice_;
+  SmallVector<Operation *> indexOps_;
+};
+
+} // namespace
+
+void prefetchCopies(tile::LaunchOp launch, PassContext &) {
+  facts::Fills fills(launch);
+  llvm::MapVector<Operation *, SmallVector<const facts::Fill *>> byLoop;
+  for (const facts::Fill &fill : fills.all())
+    if (goesVia(fill.copy, attrs::viaPrefetch))
+      byLoop[fill.copy->getParentOp()].push_back(&fill);
+  for (auto &[loop, loopFills] : byLoop)
+    LoopPrefetcher(cast<scf::ForOp>(loop), loopFills, fills).run();
+}
+
+} // namespace tw::passes

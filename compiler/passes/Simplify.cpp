@@ -1,0 +1,137 @@
+// Folds what ranges decide, and records what the fast variant may assume of dynamic sizes.
+#include "facts/Indices.h"
+#include "ir/Scalars.h"
+#include "passes/Pass.h"
+
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+using namespace mlir;
+
+namespace tw::passes {
+namespace {
+
+/// A simpler value that equals the op's one integer result, or null.
+Value foldByRange(Operation *op, facts::Indices &facts) {
+  ir::Builder builder(op->getLoc(), op);
+  Value result = op->getResult(0);
+  if (facts::Range range = facts.rangeOf(result); range.low == range.high)
+    return ir::createInt(builder, op->getLoc(), range.low, result.getType().getIntOrFloatBitWidth());
+  if (!isa<arith::FloorDivSIOp, tile::FloorModOp, arith::MinSIOp, arith::MaxSIOp>(op))
+    return {};
+  Value left = op->getOperand(0);
+  Value right = op->getOperand(1);
+  facts::Range a = facts.rangeOf(left);
+  facts::Range b = facts.rangeOf(right);
+  if (isa<arith::MinSIOp, arith::MaxSIOp>(op)) {
+    if (a.high > b.low && b.high > a.low)
+      return {};
+    return (a.high <= b.low) == isa<arith::MinSIOp>(op) ? left : right;
+  }
+  if (a.low < 0 || b.low < 0)
+    return {};
+  if (isa<arith::FloorDivSIOp>(op))
+    return arith::DivUIOp::create(builder, left, right);
+  return a.high < b.low ? left : arith::RemUIOp::create(builder, left, right);
+}
+
+/// Lets the printer use plain signed arithmetic where no sum or product can wrap.
+void markNoWrap(Operation *op, facts::Indices &facts) {
+  if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op) || !op->getResult(0).getType().isInteger(32))
+    return;
+  facts::Range a = facts.rangeOf(op->getOperand(0));
+  facts::Range b = facts.rangeOf(op->getOperand(1));
+  for (int64_t left : {a.low, a.high})
+    for (int64_t right : {b.low, b.high})
+      if (!llvm::isInt<32>(isa<arith::MulIOp>(op) ? left * right : left + (isa<arith::AddIOp>(op) ? right : -right)))
+        return;
+  TypeSwitch<Operation *>(op).Case<arith::AddIOp, arith::SubIOp, arith::MulIOp>(
+      [](auto typed) { typed.setOverflowFlags(arith::IntegerOverflowFlags::nsw); });
+}
+
+void foldByRanges(ModuleOp module) {
+  facts::Indices facts;
+  module.walk([&](Operation *op) {
+    if (op->getNumResults() != 1 || op->getNumOperands() == 0 || op->getNumRegions() != 0 ||
+        !op->getResult(0).getType().isInteger() || !isMemoryEffectFree(op))
+      return;
+    markNoWrap(op, facts);
+    if (Value simpler = foldByRange(op, facts))
+      op->getResult(0).replaceAllUsesWith(simpler);
+  });
+}
+
+void eliminateCommon(ModuleOp module) {
+  IRRewriter rewriter(module.getContext());
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, module);
+}
+
+/// The symbol parameter that a size is, perhaps widened.
+BlockArgument symbolOf(Value size, tile::FuncOp func) {
+  facts::LinearForm form = facts::linearFormOf(size);
+  auto argument = form.terms.size() == 1 ? dyn_cast<BlockArgument>(form.terms[0].first) : BlockArgument();
+  if (!argument || argument.getOwner() != func.getBody() || form.constant != 0)
+    return {};
+  auto parameter = cast<DictionaryAttr>(func.getParameters()[argument.getArgNumber()]);
+  return parameter.getAs<StringAttr>("kind") == "symbol" ? argument : BlockArgument();
+}
+
+} // namespace
+
+void assumeAlignment(ModuleOp module, PassContext &context) {
+  if (context.isGeneralVariant)
+    return;
+  for (auto func : module.getOps<tile::FuncOp>()) {
+    facts::Indices facts;
+    SmallVector<int64_t> multiples(func.getParameters().size(), 1);
+    func.walk([&](tile::TensorOp tensor) {
+      // A vector's start is aligned whatever its length.
+      if (tensor.getType().getRank() < 2)
+        return;
+      int64_t elements = 16 / bytesOf(tensor.getType().getDType());
+      SmallVector<Value> lengths(tensor.getStrides().drop_back());
+      lengths.push_back(tensor.getSizes().back());
+      for (Value length : lengths)
+        if (BlockArgument symbol = symbolOf(length, func); symbol && facts.alignmentOf(length) < elements) {
+          int64_t &multiple = multiples[symbol.getArgNumber()];
+          multiple = std::max(multiple, elements / facts.alignmentOf(length));
+        }
+    });
+    Builder builder(module.getContext());
+    SmallVector<Attribute> parameters(func.getParameters().getValue());
+    for (auto [index, multiple] : llvm::enumerate(multiples)) {
+      if (multiple == 1)
+        continue;
+      NamedAttrList parameter(cast<DictionaryAttr>(parameters[index]));
+      parameter.set(facts::multipleKey, builder.getI64IntegerAttr(multiple));
+      parameters[index] = parameter.getDictionary(module.getContext());
+      context.variant.preconditions.push_back({launch::Expr::parameter(static_cast<int64_t>(index)), multiple});
+    }
+    func.setParametersAttr(builder.getArrayAttr(parameters));
+  }
+}
+
+void simplify(ModuleOp module, PassContext &) {
+  foldByRanges(module);
+  // Loops keep their form: one that runs once may still be pipelined, and the author wants to see that it was.
+  RewritePatternSet patterns(module.getContext());
+  scf::IfOp::getCanonicalizationPatterns(patterns, module.getContext());
+  arith::SelectOp::getCanonicalizationPatterns(patterns, module.getContext());
+  (void)applyPatternsGreedily(
+      module, std::move(patterns),
+      GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled));
+  eliminateCommon(module);
+}
+
+void cleanUp(ModuleOp module, PassContext &) {
+  eliminateCommon(module);
+  module.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumResults() != 0 && isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+} // namespace tw::passes

@@ -1,0 +1,267 @@
+// Chooses the instruction for each load and store of a parallel loop: a vector, ldmatrix or stmatrix, or cp.async.
+//
+// A thread works through its slots in groups. Wide loads are done before the group's iterations and wide stores after
+// them, which is right because iterations are independent.
+#include "layout/Matrix.h"
+#include "passes/Contiguity.h"
+#include "passes/Pass.h"
+#include "passes/Rewrite.h"
+
+#include <set>
+
+using namespace mlir;
+
+namespace tw::passes {
+namespace {
+
+class LoopVectorizer {
+public:
+  LoopVectorizer(tile::ParallelOp loop, facts::Indices &facts, PassContext &context)
+      : loop_(loop), layout_(loop.getLayoutAttr().getValue()), facts_(facts), context_(context), builder_(loop),
+        accesses_(facts::accessesOf(loop)), written_(facts::writtenRoots(loop)), work_(loop.getBody()) {
+    for (auto [index, axis] : llvm::enumerate(layout_.axes())) {
+      if (axis.digits.empty() || axis.digits[0].isThread() || axis.digits[0].stride != 1)
+        continue;
+      variable_ = loop.getBody()->getArgument(index);
+      run_ = static_cast<int64_t>(llvm::MinAlign(llvm::MinAlign(axis.digits[0].extent, axis.extent), maxVectorBytes));
+    }
+  }
+
+  void run() {
+    scf::IfOp guard = findGuard();
+    if (guard)
+      work_ = guard.thenBlock();
+    for (const facts::Access &access : llvm::make_filter_range(accesses_, isInMemory))
+      choices_.push_back(choose(access, !guard));
+    chooseAsyncCopy();
+    int64_t group = 1;
+    for (const Choice &choice : choices_) {
+      apply(choice);
+      group = std::max(group, choice.elements);
+    }
+    loop_.setGroup(group);
+    if (guard && group > 1)
+      guard->setAttr(attrs::groupGuard, builder_.getUnitAttr());
+    describe();
+  }
+
+private:
+  struct Choice {
+    facts::Access access;
+    int64_t elements = 1;
+    int64_t matrices = 0;
+    bool isRagged = false;
+    StringRef reason;
+
+    int64_t bytes() const { return elements * bytesOf(tile::bufferTypeOf(access.operand->get()).getDType()); }
+  };
+
+  /// Whether a value can be computed for a whole group before any of its iterations has run.
+  bool isKnownEarly(Value value) const {
+    return !facts::dependsOn(value, [&](Value part) {
+      Operation *op = part.getDefiningOp();
+      if (!op || !loop_->isProperAncestor(op))
+        return false;
+      if (auto load = dyn_cast<tile::LoadOp>(op))
+        return written_.contains(facts::rootOf(load.getBuffer()));
+      return op->getNumRegions() != 0 || !isMemoryEffectFree(op);
+    });
+  }
+
+  /// Whether a condition cannot change within an aligned run along the variable, as `base + j < size` cannot when the
+  /// base and size are aligned too.
+  bool holdsForRun(Value condition) {
+    if (!facts::dependsOn(condition, variable_))
+      return true;
+    Operation *op = condition.getDefiningOp();
+    if (isa_and_present<arith::AndIOp, arith::OrIOp>(op))
+      return holdsForRun(op->getOperand(0)) && holdsForRun(op->getOperand(1));
+    auto compare = dyn_cast_if_present<arith::CmpIOp>(op);
+    if (!compare || !llvm::is_contained({arith::CmpIPredicate::slt, arith::CmpIPredicate::sge}, compare.getPredicate()))
+      return false;
+    facts::LinearForm rest = facts::linearFormOf(compare.getLhs());
+    llvm::erase(rest.terms, std::pair(variable_, int64_t{1}));
+    auto varies = [&](Value value) { return facts::dependsOn(value, variable_); };
+    return llvm::none_of(llvm::make_first_range(rest.terms), varies) && !varies(compare.getRhs()) &&
+           std::min(facts_.alignmentOf(rest), facts_.alignmentOf(compare.getRhs())) >= run_;
+  }
+
+  /// A branch that holds all of the loop's work and is taken for a whole group or not at all.
+  scf::IfOp findGuard() {
+    auto branch = work_->empty() ? scf::IfOp() : dyn_cast<scf::IfOp>(work_->back());
+    if (!variable_ || !branch || branch.elseBlock() || !isKnownEarly(branch.getCondition()) ||
+        !holdsForRun(branch.getCondition()))
+      return {};
+    bool onlyReadsBefore = llvm::all_of(accesses_, [&](const facts::Access &access) {
+      return branch->isAncestor(access.op()) ||
+             (!written_.contains(access.root) &&
+              (!isInMemory(access) || !facts::dependsOn(access.op()->getResult(0), variable_)));
+    });
+    return onlyReadsBefore ? branch : scf::IfOp();
+  }
+
+  /// A load may move before the group if no store precedes it, and a store after it if it is the buffer's last access.
+  bool canMove(const facts::Access &access) const {
+    if (isa<tile::AtomicOp>(access.op()) || access.op()->getBlock() != work_ ||
+        !llvm::all_of(access.indices(), [&](Value index) { return isKnownEarly(index); }))
+      return false;
+    bool isBefore = true;
+    for (const facts::Access &other : accesses_) {
+      if (other.operand == access.operand)
+        isBefore = false;
+      else if (other.root == access.root && (access.writes ? !isBefore : isBefore && other.writes))
+        return false;
+    }
+    return true;
+  }
+
+  /// The loop axis whose variable an index is, apart from an offset that the whole warp shares.
+  std::optional<size_t> axisOf(Value index, int64_t alignment) {
+    facts::LinearForm rest = facts::linearFormOf(index);
+    for (BlockArgument variable : loop_.getBody()->getArguments()) {
+      auto *term = llvm::find(rest.terms, std::pair(Value(variable), int64_t{1}));
+      if (term == rest.terms.end())
+        continue;
+      rest.terms.erase(term);
+      if (llvm::any_of(llvm::make_first_range(rest.terms), [&](Value value) { return variesInWarp(value); }) ||
+          facts_.alignmentOf(rest) < alignment)
+        return std::nullopt;
+      return variable.getArgNumber();
+    }
+    return std::nullopt;
+  }
+
+  bool variesInWarp(Value value) const {
+    return facts::dependsOn(value, [&](Value part) {
+      return isa_and_present<tile::ThreadIdOp, tile::LoadOp, tile::AtomicOp>(part.getDefiningOp()) ||
+             (isa<BlockArgument>(part) && part.getParentBlock()->getParentOp() == loop_);
+    });
+  }
+
+  /// Whether slots up to `count` and from it on are read by different digits, so that their coordinates add.
+  bool isDigitBoundary(int64_t count) const {
+    for (const layout::Axis &axis : layout_.axes())
+      for (const layout::Digit &digit : axis.digits)
+        if (!digit.isThread() && digit.stride < count && count < digit.stride * digit.extent &&
+            (count % digit.stride != 0 || digit.extent % (count / digit.stride) != 0))
+          return false;
+    return layout_.slots() % count == 0;
+  }
+
+  std::optional<Choice> chooseMatrices(const facts::Access &access) {
+    OperandRange indices = access.indices();
+    if (access.scope != tile::Scope::Shared || indices.size() < 2 || (access.writes && context_.gpu.capability < 90))
+      return std::nullopt;
+    layout::SharedLayout tile = sharedLayoutOf(access.operand->get());
+    std::optional<size_t> row = axisOf(indices[indices.size() - 2], 1);
+    std::optional<size_t> column = axisOf(indices.back(), 16 / tile.elementBytes);
+    if (!row || !column || tile.shape.back() * tile.elementBytes % 16 != 0 ||
+        llvm::any_of(indices.drop_back(2), [&](Value index) { return variesInWarp(index); }))
+      return std::nullopt;
+    bool transposed = tile.elementBytes == 2 && layout::holdsMatrices(layout_, *column, *row, 2);
+    if (!transposed && !layout::holdsMatrices(layout_, *row, *column, tile.elementBytes))
+      return std::nullopt;
+    int64_t count = 4;
+    while (!isDigitBoundary(count * 4 / tile.elementBytes))
+      count /= 2;
+    return Choice{access, count * 4 / tile.elementBytes, transposed ? -count : count};
+  }
+
+  Choice choose(const facts::Access &access, bool warpIsWhole) {
+    if (!canMove(access))
+      return {.access = access, .reason = "it is conditional, or ordered with another access"};
+    if (std::optional<Choice> matrices = warpIsWhole ? chooseMatrices(access) : std::nullopt)
+      return *matrices;
+    if (!variable_)
+      return {.access = access, .reason = "a thread holds no neighbouring elements"};
+    Contiguity contiguity = contiguityOf(access, variable_, facts_);
+    int64_t elements = std::clamp<int64_t>(contiguity.elements, 1, run_);
+    return {access, elements, 0, elements > std::max<int64_t>(contiguity.uncutElements, 1),
+            run_ < contiguity.elements ? "a thread holds no more neighbouring elements" : contiguity.reason};
+  }
+
+  /// cp.async moves 4, 8 or 16 bytes unchanged, and fills all or none of them with zeros.
+  void chooseAsyncCopy() {
+    if (!loop_->hasAttr(attrs::via))
+      return;
+    auto store = choices_.size() == 2 ? dyn_cast<tile::StoreOp>(choices_[1].access.op()) : tile::StoreOp();
+    if (store && store.getValue().getDefiningOp() == choices_[0].access.op() && store->getBlock() == loop_.getBody()) {
+      Choice common = choices_[0].elements < choices_[1].elements ? choices_[0] : choices_[1];
+      if (choices_[0].isRagged)
+        common.elements = std::min(common.elements, contiguityOf(choices_[0].access, variable_, facts_).uncutElements);
+      if (common.bytes() >= 4 && choices_[1].matrices == 0) {
+        for (Choice &choice : choices_)
+          choice = {choice.access, common.elements, 0, false, common.reason};
+        loop_->setAttr(attrs::asyncBytes, builder_.getI64IntegerAttr(common.bytes()));
+        return;
+      }
+    }
+    if (goesVia(loop_, attrs::viaAsync))
+      loop_->removeAttr(attrs::via);
+  }
+
+  void apply(const Choice &choice) {
+    Operation *op = choice.access.op();
+    if (choice.matrices != 0)
+      op->setAttr(attrs::matrices, builder_.getI64IntegerAttr(choice.matrices));
+    if (choice.elements > 1 || choice.matrices != 0)
+      op->setAttr(attrs::vector, builder_.getI64IntegerAttr(choice.elements));
+    if (choice.isRagged)
+      op->setAttr(attrs::ragged, builder_.getUnitAttr());
+  }
+
+  static std::string instructionOf(const Choice &choice) {
+    bool writes = choice.access.writes;
+    if (choice.matrices != 0)
+      return llvm::formatv("{0}matrix.x{1}{2}", writes ? "st" : "ld", std::abs(choice.matrices),
+                           choice.matrices < 0 ? ".trans" : "");
+    return llvm::formatv("{0}.{1}, {2} B", isa<tile::AtomicOp>(choice.access.op()) ? "atom" : (writes ? "st" : "ld"),
+                         tile::stringifyScope(choice.access.scope), choice.bytes());
+  }
+
+  void describe() {
+    auto why = loop_->getAttrOfType<StringAttr>(attrs::why);
+    if (!why && !loop_->hasAttr(attrs::authored))
+      return;
+    SetVector<std::string, SmallVector<std::string>, std::set<std::string>> instructions;
+    SetVector<std::string, SmallVector<std::string>, std::set<std::string>> reasons;
+    if (!why)
+      instructions.insert(llvm::formatv("{0} per thread", layout_.slots()));
+    else if (!why.empty())
+      reasons.insert(why.str());
+    bool isAsync = loop_->hasAttr(attrs::asyncBytes);
+    for (const Choice &choice : choices_) {
+      instructions.insert(isAsync ? llvm::formatv("cp.async, {0} B", choice.bytes()) : instructionOf(choice));
+      if (choice.matrices == 0 && choice.bytes() < maxVectorBytes && !choice.reason.empty() &&
+          (why || choice.access.scope == tile::Scope::Global))
+        reasons.insert(
+            llvm::formatv("narrow on `{0}`: {1}", facts::nameOf(choice.access.operand->get()), choice.reason));
+    }
+    context_.note(why ? Note::Kind::Copy : Note::Kind::Loop, loop_.getLoc(),
+                  instructions.empty() ? "in registers" : llvm::join(instructions, "; "), llvm::join(reasons, "; "));
+  }
+
+  tile::ParallelOp loop_;
+  const layout::Layout &layout_;
+  facts::Indices &facts_;
+  PassContext &context_;
+  Builder builder_;
+  SmallVector<facts::Access> accesses_;
+  DenseSet<Value> written_;
+  Block *work_;
+  /// The variable that a thread's first slots step through, and how many of them, as a power of two.
+  Value variable_;
+  int64_t run_ = 1;
+  SmallVector<Choice> choices_;
+};
+
+} // namespace
+
+void vectorize(tile::LaunchOp launch, PassContext &context) {
+  facts::Indices facts;
+  for (tile::ParallelOp loop : collect<tile::ParallelOp>(launch))
+    if (loop.getLayoutAttr())
+      LoopVectorizer(loop, facts, context).run();
+}
+
+} // namespace tw::passes

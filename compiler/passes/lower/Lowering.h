@@ -1,0 +1,124 @@
+// Lowers one planned launch to a `thread.kernel`. It applies decisions and makes none.
+//
+// The class is implemented by family: Kernel.cpp (structure and scalar code), Memory.cpp (addresses), Parallel.cpp,
+// Reduce.cpp, Gemm.cpp and Tma.cpp.
+#pragma once
+
+#include "facts/Indices.h"
+#include "ir/Thread.h"
+#include "layout/SharedLayout.h"
+#include "passes/Pass.h"
+
+namespace tw::passes {
+
+using Ints = llvm::SmallVector<ir::Int, 4>;
+
+class Lowering {
+public:
+  Lowering(tile::LaunchOp launch, PassContext &context);
+  void run();
+
+private:
+  /// An element of global or shared memory.
+  struct Address {
+    mlir::Value pointer; ///< Null for shared memory.
+    mlir::Value offset;
+    mlir::Value inBounds; ///< Null if it always is.
+  };
+
+  /// The iteration of a parallel loop that is being lowered.
+  struct Iteration {
+    tile::ParallelOp loop;
+    mlir::Value slot;
+    /// What thread 0's variables are in this slot; fragments' slots follow from these.
+    llvm::SmallVector<mlir::Value> slotCoordinates;
+    /// Null unless only one replica may write memory.
+    mlir::Value mayStore;
+    /// The place in the group, and the arrays that hold the group's wide loads and stores.
+    mlir::Value inGroup;
+    llvm::DenseMap<mlir::Operation *, mlir::Value> staged;
+  };
+
+  // Kernel.cpp
+  void createKernel();
+  void describeLaunch();
+  void initializeBarriers();
+  void lowerRoles(tile::RoleOp producer, tile::RoleOp consumer);
+  void lowerBlock(mlir::Block &block);
+  void lower(mlir::Operation *op);
+  void lowerControl(mlir::Operation *op);
+  void lowerFloorMod(tile::FloorModOp op);
+  void lowerArrive(tile::ArriveOp arrive);
+  void lowerWait(tile::WaitOp wait);
+  void createBarrier();
+  mlir::Value valueOf(mlir::Value value) const { return mapping_.lookup(value); }
+  ir::Int intOf(mlir::Value value) { return {builder_, valueOf(value)}; }
+  Ints intsOf(mlir::ValueRange values);
+  ir::Int number(int64_t value) { return {builder_, value}; }
+  ir::Int thread() { return {builder_, thread_}; }
+  ir::Int warp() { return {builder_, warp_}; }
+
+  // Memory.cpp
+  mlir::Value createArray(const llvm::Twine &name, int64_t size, mlir::Type type);
+  void lowerAlloc(tile::AllocOp alloc);
+  mlir::Value arrayOf(mlir::Value memory) const;
+  ir::Int sharedBase(mlir::Value buffer);
+  /// From the buffer's start; with `swizzled` false, as descriptors and TMA give it.
+  ir::Int sharedOffset(const layout::SharedLayout &layout, llvm::ArrayRef<ir::Int> indices, bool swizzled);
+  ir::Int barrierOffset(mlir::Value barriers, mlir::Value index);
+  /// `indices` are in tile IR, for what is known of them; `values` are what they are here.
+  Address addressOf(mlir::Value buffer, mlir::ValueRange indices, llvm::ArrayRef<ir::Int> values);
+  ir::Int slotOf(const layout::Layout &layout, llvm::ArrayRef<ir::Int> element);
+  ir::Int slotOf(mlir::Value buffer, mlir::ValueRange indices);
+  mlir::Value inThreadZero(mlir::Value index);
+  mlir::Value loadElement(const Address &address, mlir::Type type);
+  void storeElement(const Address &address, mlir::Value value);
+  void lowerLoad(tile::LoadOp load);
+  void lowerStore(tile::StoreOp store);
+  void lowerAtomic(tile::AtomicOp atomic);
+
+  // Parallel.cpp
+  /// The part of each coordinate that the digits of one source give.
+  Ints coordinatesOf(const layout::Layout &layout, layout::Source source, ir::Int index);
+  mlir::Value isInside(const layout::Layout &layout, llvm::ArrayRef<ir::Int> element);
+  mlir::Value isFirstOf(const layout::Digits &digits);
+  Ints enter(llvm::ArrayRef<ir::Int> threadPart, ir::Int slot);
+  void lowerSlice(mlir::ValueRange values);
+  void lowerParallel(tile::ParallelOp loop);
+  void lowerDynamicParallel(tile::ParallelOp loop);
+  void lowerGroup(llvm::ArrayRef<ir::Int> threadPart, ir::Int firstSlot);
+  void lowerAsyncCopy(tile::ParallelOp loop);
+  void moveGroup(mlir::Operation *op, llvm::ArrayRef<ir::Int> threadPart, ir::Int firstSlot);
+  void moveVector(mlir::Operation *op, mlir::Value array, ir::Int index, int64_t count);
+  Ints matrixRowPart(const layout::Layout &layout, int64_t matrices, int64_t elements);
+
+  // Reduce.cpp
+  void lowerReduce(tile::ReduceOp reduce);
+  void combineThroughScratch(tile::ReduceOp reduce);
+
+  // Gemm.cpp
+  void lowerMma(tile::GemmOp gemm);
+  void lowerWgmma(tile::GemmOp gemm);
+  ir::Int registerIndex(tile::GemmOp gemm, unsigned operand, ir::Int row, ir::Int column);
+  std::function<mlir::Value(ir::Int, ir::Int)> describeOperand(tile::GemmOp gemm, unsigned operand, ir::Int start);
+
+  // Tma.cpp
+  mlir::Value tensorMapOf(tile::RegionOp global, const layout::SharedLayout &tile, llvm::ArrayRef<int64_t> box);
+  /// Calls `issue` with the map, the shared offset and the coordinates of each box.
+  void forEachBox(mlir::Value global, mlir::Value shared,
+                  llvm::function_ref<void(mlir::Value, mlir::Value, mlir::ValueRange)> issue);
+
+  tile::LaunchOp launch_;
+  PassContext &context_;
+  ir::Builder builder_;
+  mlir::IRMapping mapping_;
+  facts::Indices facts_;
+  thread::KernelOp kernel_;
+  launch::Launch plan_;
+  mlir::Value thread_;
+  mlir::Value warp_;
+  bool hasRoles_ = false;
+  Iteration iteration_;
+};
+
+} // namespace tw::passes

@@ -1,0 +1,75 @@
+// Tensor maps, and the boxes in which TMA moves a tile.
+#include "passes/lower/Lowering.h"
+
+#include "ir/HostExpr.h"
+#include "passes/Rewrite.h"
+#include "passes/Tma.h"
+
+using namespace mlir;
+using tw::launch::Expr;
+
+namespace tw::passes {
+namespace {
+
+/// Spreads one value for each axis of a tile over the axes of a global region; their extents of 1 do not pair up.
+SmallVector<int64_t> alongTensor(tile::RegionOp global, ArrayRef<int64_t> tileShape, ArrayRef<int64_t> values,
+                                 int64_t elsewhere) {
+  SmallVector<int64_t> result;
+  size_t axis = 0;
+  for (int64_t extent : global.getExtents()) {
+    while (extent != 1 && tileShape[axis] == 1)
+      ++axis;
+    result.push_back(extent == 1 ? elsewhere : values[axis++]);
+  }
+  return result;
+}
+
+} // namespace
+
+Value Lowering::tensorMapOf(tile::RegionOp global, const layout::SharedLayout &tile, ArrayRef<int64_t> box) {
+  auto tensor = global.getBuffer().getDefiningOp<tile::TensorOp>();
+  launch::TensorMap map{.parameter = static_cast<int>(cast<BlockArgument>(tensor.getPointer()).getArgNumber()),
+                        .dtype = tensor.getType().getDType(),
+                        .box = {box.rbegin(), box.rend()},
+                        .swizzleBytes = static_cast<int>(tile.swizzleMask() == 0 ? 0 : tile.panelBytes)};
+  auto positive = [&](Value value) {
+    Expr expr = ir::toHostExpr(value).value_or(Expr());
+    auto isThis = [&](const launch::Precondition &precondition) { return precondition.value == expr; };
+    if (expr.kind != Expr::Kind::Constant && llvm::none_of(context_.variant.preconditions, isThis))
+      context_.variant.preconditions.push_back({expr, 1});
+    return expr;
+  };
+  for (Value size : llvm::reverse(tensor.getSizes()))
+    map.sizes.push_back(positive(size));
+  for (Value stride : llvm::reverse(tensor.getStrides().drop_back()))
+    map.strideBytes.push_back(Expr::binary(Expr::Kind::Mul, positive(stride), Expr::constant(tile.elementBytes)));
+
+  auto key = [](const launch::TensorMap &other) {
+    return std::tie(other.parameter, other.dtype, other.sizes, other.strideBytes, other.box, other.swizzleBytes);
+  };
+  size_t index =
+      llvm::find_if(plan_.tensorMaps, [&](const launch::TensorMap &other) { return key(other) == key(map); }) -
+      plan_.tensorMaps.begin();
+  if (index == plan_.tensorMaps.size()) {
+    plan_.tensorMaps.push_back(map);
+    kernel_.getBody()->addArgument(thread::TensorMapType::get(builder_.getContext()), tensor.getLoc());
+  }
+  return kernel_.getBody()->getArgument(plan_.parameters.size() + index);
+}
+
+void Lowering::forEachBox(Value global, Value shared, function_ref<void(Value, Value, ValueRange)> issue) {
+  tile::RegionOp region = tile::regionOf(global);
+  Value buffer = tile::regionOf(shared).getBuffer();
+  layout::SharedLayout tile = sharedLayoutOf(buffer);
+  TmaBoxes boxes = cutIntoBoxes(tile).value_or(TmaBoxes());
+  Value map = tensorMapOf(region, tile, alongTensor(region, tile.shape, boxes.extents, 1));
+  ir::Int base = sharedBase(buffer);
+  for (const layout::Coordinates &origin : boxes.origins) {
+    SmallVector<Value> coordinates;
+    for (auto [offset, step] : llvm::zip_equal(region.getOffsets(), alongTensor(region, tile.shape, origin, 0)))
+      coordinates.insert(coordinates.begin(), intOf(offset).resize(32) + step);
+    issue(map, base + tile.offsetBytes(origin), coordinates);
+  }
+}
+
+} // namespace tw::passes
