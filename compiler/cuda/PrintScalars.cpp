@@ -204,8 +204,10 @@ private:
 
   Expression printFunction() {
     StringRef name = functionNames.contains(name_) ? functionNames.lookup(name_) : name_;
+    if (name_.ends_with("ui"))
+      return converted(call(name, arguments(true)));
     if (type_.isInteger())
-      return converted(call(name, arguments(name_.ends_with("ui"))));
+      return narrowed(call(name, arguments()));
     if (type_.isF64())
       return call(name, arguments());
     auto fastMath = dyn_cast<arith::ArithFastMathInterface>(op_);

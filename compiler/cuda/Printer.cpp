@@ -157,6 +157,8 @@ private:
   void printFor(scf::ForOp loop) {
     if (loop->hasAttr(tile::unrollAttr))
       line(loop, "#pragma unroll");
+    else if (loop->hasAttr(thread::rolledAttr))
+      line(loop, "#pragma unroll 1");
     line(loop,
          llvm::formatv("for ({0} {1} = {2}; {1} < {3}; {1} += {4}) {{",
                        prelude_.typeName(loop.getInductionVar().getType()), bindFresh(loop.getInductionVar(), "i"),

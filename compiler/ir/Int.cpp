@@ -54,9 +54,19 @@ Int Int::operator*(Int right) const {
   return create<arith::MulIOp>(right, noWrap);
 }
 
-Int Int::operator/(Int right) const { return is(0) || right.is(1) ? *this : create<arith::DivUIOp>(right); }
+Int Int::operator/(Int right) const {
+  if (is(0) || right.is(1))
+    return *this;
+  if (llvm::isPowerOf2_64(right.constant_))
+    return create<arith::ShRSIOp>(right.like(llvm::Log2_64(right.constant_)));
+  return create<arith::DivUIOp>(right);
+}
 
-Int Int::operator%(Int right) const { return is(0) || right.is(1) ? like(0) : create<arith::RemUIOp>(right); }
+Int Int::operator%(Int right) const {
+  if (is(0) || right.is(1))
+    return like(0);
+  return llvm::isPowerOf2_64(right.constant_) ? *this & (right - 1) : create<arith::RemUIOp>(right);
+}
 
 Int Int::operator^(Int right) const { return create<arith::XOrIOp>(right); }
 
@@ -79,7 +89,7 @@ Value createAnd(Builder &builder, Value left, Value right) {
 }
 
 void createIf(Builder &builder, Value condition, function_ref<void()> body) {
-  if (!condition)
+  if (!condition || constantOf(condition).value_or(0) != 0)
     return body();
   auto branch = scf::IfOp::create(builder, condition, /*withElseRegion=*/false);
   OpBuilder::InsertionGuard guard(builder);

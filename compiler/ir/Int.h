@@ -52,7 +52,7 @@ private:
 
   Builder *builder_;
   mlir::Value value_;
-  int64_t constant_ = 0;
+  int64_t constant_ = 0; ///< 0 where there is a value.
   unsigned bits_;
 };
 

@@ -14,4 +14,7 @@ namespace tw::thread {
 /// On the `scf.if` that separates warp roles: an array with the name of the role in each branch.
 constexpr llvm::StringLiteral roleAttr = "thread.role";
 
+/// On an `scf.for`: unrolling it would only cost compile time.
+constexpr llvm::StringLiteral rolledAttr = "thread.rolled";
+
 } // namespace tw::thread

@@ -16,13 +16,10 @@ namespace {
 class Cursor {
 public:
   Cursor(ir::Builder &builder, const Twine &name, int64_t slots, int firstPhase)
-      : slot_(createBuffer(builder, name + ".slot", {}, DType::Int32, tile::Scope::Local)),
-        phase_(createBuffer(builder, name + ".phase", {}, DType::Int32, tile::Scope::Local)), slots_(slots) {
-    tile::StoreOp::create(builder, Int(builder, 0), slot_, ValueRange());
-    tile::StoreOp::create(builder, Int(builder, firstPhase), phase_, ValueRange());
-  }
+      : slot_(slots == 1 ? Value() : createVariable(builder, name + ".slot", 0)),
+        phase_(createVariable(builder, name + ".phase", firstPhase)), slots_(slots) {}
 
-  Int slot(ir::Builder &builder) const { return slots_ == 1 ? Int(builder, 0) : read(builder, slot_); }
+  Int slot(ir::Builder &builder) const { return slot_ ? read(builder, slot_) : Int(builder, 0); }
   Int phase(ir::Builder &builder) const { return read(builder, phase_); }
 
   Value previousSlot(ir::Builder &builder) const {
@@ -35,12 +32,19 @@ public:
     Int parity = phase(builder);
     Value wraps = current.equals(slots_ - 1);
     Value next = builder.createOrFold<arith::SelectOp>(wraps, current.like(0), current + 1);
-    tile::StoreOp::create(builder, next, slot_, ValueRange());
+    if (slot_)
+      tile::StoreOp::create(builder, next, slot_, ValueRange());
     tile::StoreOp::create(builder, builder.createOrFold<arith::SelectOp>(wraps, parity ^ 1, parity), phase_,
                           ValueRange());
   }
 
 private:
+  static Value createVariable(ir::Builder &builder, const Twine &name, int start) {
+    Value variable = createBuffer(builder, name, {}, DType::Int32, tile::Scope::Local);
+    tile::StoreOp::create(builder, Int(builder, start), variable, ValueRange());
+    return variable;
+  }
+
   static Int read(ir::Builder &builder, Value variable) {
     return {builder, tile::LoadOp::create(builder, variable, ValueRange())};
   }

@@ -140,6 +140,11 @@ Ints Lowering::intsOf(ValueRange values) {
 void Lowering::lowerControl(Operation *op) {
   Operation *twin = builder_.cloneWithoutRegions(*op, mapping_);
   twin->removeAttr(tile::stagesAttr);
+  auto waits = [](Operation *inner) {
+    return isa<tile::AwaitOp, tile::WaitOp, tile::GemmOp>(inner) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  if (isa<scf::ForOp>(op) && op->walk(waits).wasInterrupted())
+    twin->setAttr(thread::rolledAttr, builder_.getUnitAttr());
   // A register array stays in registers only if the loops that index it are unrolled.
   if (auto loop = dyn_cast<scf::ForOp>(op); loop && loop.getStaticTripCount()) {
     constexpr uint64_t maxUnrolledTrips = 256;
