@@ -37,7 +37,7 @@ def Tile_RegionOp : Tile_Op<"region", [Pure]> {
   let arguments = (ins Tile_Buffer:$buffer, Variadic<Tile_Index>:$offsets, DenseI64ArrayAttr:$extents);
   let results = (outs Tile_Region:$result);
   let assemblyFormat = [{
-    $buffer `[` $offsets `]` $extents attr-dict `:` qualified(type($buffer)) `[` type($offsets) `]`
+    $buffer `[` $offsets `]` $extents attr-dict `:` qualified(type($buffer)) (`[` type($offsets)^ `]`)?
   }];
   let extraClassDeclaration = [{
     BufferType getBufferType() { return getBuffer().getType(); }
@@ -55,7 +55,7 @@ def Tile_LoadOp : Tile_Op<"load"> {
   let results = (outs Tile_Scalar:$result);
   let builders = [OpBuilder<(ins "mlir::Value":$buffer, "mlir::ValueRange":$indices)>];
   let assemblyFormat = [{
-    $buffer `[` $indices `]` attr-dict `:` qualified(type($buffer)) `[` type($indices) `]` `->` type($result)
+    $buffer `[` $indices `]` attr-dict `:` qualified(type($buffer)) (`[` type($indices)^ `]`)? `->` type($result)
   }];
   let hasVerifier = 1;
 }
@@ -64,7 +64,8 @@ def Tile_StoreOp : Tile_Op<"store"> {
   let summary = "Writes one element. A global store that is out of bounds on any axis is dropped";
   let arguments = (ins Tile_Scalar:$value, Arg<Tile_Buffer, "", [MemWrite]>:$buffer, Variadic<Tile_Index>:$indices);
   let assemblyFormat = [{
-    $value `,` $buffer `[` $indices `]` attr-dict `:` type($value) `,` qualified(type($buffer)) `[` type($indices) `]`
+    $value `,` $buffer `[` $indices `]` attr-dict `:` type($value) `,` qualified(type($buffer))
+    (`[` type($indices)^ `]`)?
   }];
   let hasVerifier = 1;
 }
@@ -76,7 +77,7 @@ def Tile_AtomicOp : Tile_Op<"atomic"> {
   let results = (outs Tile_Scalar:$result);
   let assemblyFormat = [{
     $combiner $value `,` $buffer `[` $indices `]` attr-dict `:` type($value) `,` qualified(type($buffer))
-    `[` type($indices) `]` `->` type($result)
+    (`[` type($indices)^ `]`)? `->` type($result)
   }];
   let hasVerifier = 1;
 }
