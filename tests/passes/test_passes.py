@@ -38,7 +38,7 @@ def test_file(bin_dir, path, prefix, flags):
 def test_passes_run_one_at_a_time_on_text_give_the_same_ir(analyze, bin_dir, example, target):
     """All that a pass tells the next survives printing and parsing, and every pass leaves valid IR."""
     arguments = ["ir", f"examples/{example}.py", "--target", target, "--pass"]
-    text = analyze(*arguments, "tile").out
+    text = analyze(*arguments, "import").out
     names = re.findall(r"^ {6}--([a-z-]+) +- [A-Z]", optimize(bin_dir, "--help").stdout, re.MULTILINE)
     assert names[-1] == "clean-up"
     for name in names:
