@@ -35,7 +35,7 @@ struct Request {
   std::string path; ///< As it should appear in ranges. Imports and pyproject.toml are found from it.
   std::string text;
   FileReader readFile = readFromDisk; ///< For imported files, tests and pyproject.toml.
-  std::string kernel;                 ///< Trace only the kernels of this name. Empty means all.
+  std::string kernel;                 ///< Trace only the kernels of this name, or inside a function of this name.
   std::vector<Definition> definitions;
   const Gpu *gpu = nullptr; ///< From `--target` or `--gpu`. Null leaves the choice to the file.
   /// The input tensors in call order. They bind `T.const` names, and only `-D` wins over them.
@@ -67,7 +67,7 @@ struct RuntimeValue {
 enum class KernelStatus : uint8_t { Traced, Failed, NeedsValues, Unsupported };
 
 struct Kernel {
-  std::string name;   ///< Of the outermost function that takes its values.
+  std::string name;   ///< Of the `@tilelang.jit` function, else of the factory, else of the `@T.prim_func`.
   SourceRange range;  ///< That function's name in its `def`.
   SourceRange extent; ///< The whole definition.
   std::vector<KernelValue> values;

@@ -1,0 +1,134 @@
+// Hints and settings: block order, shared layouts and pass configs.
+#include "language/Api.h"
+#include "language/Tracer.h"
+
+namespace tw::language {
+namespace {
+
+/// What `make_swizzled_layout` and its kin give. Which swizzle it is can matter only to code that takes addresses.
+class SharedLayoutRequest final : public python::Object {
+public:
+  explicit SharedLayoutRequest(bool isSwizzled) : isSwizzled(isSwizzled) {}
+  std::string typeName() const override { return "layout"; }
+  const bool isSwizzled;
+};
+
+Value useSwizzle(Call &call) {
+  int64_t panel = call.integer("panel_size");
+  bool isEnabled = call.flag("enable", true);
+  Tracer *tracer = statementTracer(call);
+  if (isEnabled && (panel < 1 || panel > INT32_MAX))
+    return call.mismatch("panel_size", "a positive int");
+  if (tracer && isEnabled)
+    tracer->launch->op.setPanel(static_cast<uint32_t>(panel));
+  return {};
+}
+
+Value annotateLayout(Call &call) {
+  auto *layouts = call["layout_map"].as<python::Dict>();
+  if (!layouts)
+    return call.mismatch("layout_map", "a dict from buffers to layouts");
+  if (!statementTracer(call))
+    return {};
+  for (auto [key, value] : layouts->entries) {
+    auto *buffer = key.as<Buffer>();
+    auto *layout = value.as<SharedLayoutRequest>();
+    auto alloc = buffer && buffer->lifetime->isOpen ? buffer->value.getDefiningOp<tile::AllocOp>() : nullptr;
+    if (!layout || !alloc || buffer->scope != tile::Scope::Shared)
+      return call.fail(Code::Unsupported, {},
+                       "`T.annotate_layout` is supported only with TileLang's own layouts of shared buffers");
+    alloc.setSwizzled(layout->isSwizzled);
+  }
+  return {};
+}
+
+Value annotateConfigs(Call &call) {
+  if (Tracer *tracer = activeTracer(call.python))
+    applyPassConfigs(*tracer, call["configs"], call.nodeOf("configs"), false);
+  return {};
+}
+
+Value annotateFlags(Call &call) {
+  if (Tracer *tracer = activeTracer(call.python))
+    applyCompileFlags(*tracer, call["flags"]);
+  return {};
+}
+
+/// For what only steers another compiler's optimisations.
+Value ignoreHint(Call &call) { return {}; }
+
+const python::Builtin functions[] = {
+    {"use_swizzle", "panel_size, order=, enable=", useSwizzle, demands},
+    {"annotate_layout", "layout_map", annotateLayout, demands},
+    {"annotate_pass_configs", "configs", annotateConfigs, demands},
+    {"annotate_compile_flags", "flags", annotateFlags, demands},
+    {"evaluate", "value", [](Call &call) { return call["value"]; }, demands},
+    {"assume", "cond=", ignoreHint},
+    {"annotate_min_blocks_per_sm", "n", ignoreHint},
+    {"annotate_l2_hit_ratio", "l2_hit_ratio_map", ignoreHint},
+    {"no_set_max_nreg", "", ignoreHint},
+    {"disable_warp_group_reg_alloc", "", ignoreHint},
+    {"annotate_producer_reg_dealloc", "reg_count=", ignoreHint},
+    {"annotate_consumer_reg_alloc", "reg_count=", ignoreHint},
+    {"prefetch_l1", "*element, **options", ignoreHint},
+    {"prefetchu_l1", "*element, **options", ignoreHint},
+    {"prefetch_l2", "*element, **options", ignoreHint},
+};
+
+template <bool IsSwizzled>
+Value sharedLayout(Call &call) {
+  return call.python.make<SharedLayoutRequest>(IsSwizzled);
+}
+
+const python::Builtin layouts[] = {
+    {"make_swizzled_layout", "buffer, k_major=, allow_pad=", sharedLayout<true>, demands},
+    {"make_wgmma_swizzled_layout", "buffer, continuity=, k_major=", sharedLayout<true>, demands},
+    {"make_mma_swizzle_layout", "*buffer, **options", sharedLayout<true>, demands},
+    {"make_full_bank_swizzled_layout", "*buffer, **options", sharedLayout<true>, demands},
+    {"make_half_bank_swizzled_layout", "*buffer, **options", sharedLayout<true>, demands},
+    {"make_quarter_bank_swizzled_layout", "*buffer, **options", sharedLayout<true>, demands},
+    {"make_linear_layout", "*buffer, **options", sharedLayout<false>, demands},
+};
+
+} // namespace
+
+ArrayRef<python::Builtin> annotationFunctions() { return functions; }
+
+ArrayRef<python::Builtin> layoutFunctions() { return layouts; }
+
+void applyPassConfigs(Tracer &tracer, Value configs, const Node *node, bool overrides) {
+  Interpreter &python = tracer.python;
+  auto *entries = configs.as<python::Dict>();
+  if (Unknown *inside = python::findUnknown(configs))
+    python.demand(inside);
+  else if (!entries && !configs.isNone())
+    python.fail(Code::BadValue, "`pass_configs` must be a dict, not " + describe(configs), node);
+  if (!entries)
+    return;
+  for (auto [key, value] : entries->entries) {
+    StringRef name = key.string().value_or("");
+    if (!llvm::is_contained(passConfigKeys(), name))
+      python.fail(Code::UnknownApi,
+                  "TileLang has no pass config " + python::repr(key) + python::suggest(name, passConfigKeys()), node);
+    else if (name == "tl.device_compile_flags")
+      applyCompileFlags(tracer, value);
+    else if (value.isBool())
+      tracer.setConfig(name, tracer.builder.getBoolAttr(value.asInt() != 0), overrides);
+    else if (std::optional<int64_t> number = value.index())
+      tracer.setConfig(name, tracer.builder.getI64IntegerAttr(*number), overrides);
+    else if (std::optional<StringRef> text = value.string())
+      tracer.setConfig(name, tracer.builder.getStringAttr(*text), overrides);
+    if (name == "tl.force_let_inline" && value.index().value_or(0) != 0)
+      python.unsupported("`tl.force_let_inline`, which can change results, is not supported", node);
+  }
+}
+
+void applyCompileFlags(Tracer &tracer, Value flags) {
+  if (Unknown *inside = python::findUnknown(flags))
+    tracer.python.demand(inside);
+  for (Value flag : flags.as<python::Sequence>() ? flags.as<python::Sequence>()->items : Values{flags})
+    if (flag.string().value_or("").contains("-use_fast_math"))
+      tracer.setConfig("tl.enable_fast_math", tracer.builder.getBoolAttr(true), true);
+}
+
+} // namespace tw::language

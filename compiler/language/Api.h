@@ -1,0 +1,41 @@
+// The `tilelang` package as the interpreter sees it: one table of names, gathered from a file for each family.
+//
+// Invariant: a name that TileLang exports and we lack is `unsupported`; only a name that it lacks too is `unknown-api`.
+#pragma once
+
+#include "language/DTypes.h"
+
+namespace tw::language {
+
+class CallLog;
+class Region;
+class Tracer;
+
+constexpr int demands = python::Builtin::Demands;
+
+// The families of `T`.
+ArrayRef<python::Builtin> annotationFunctions();
+ArrayRef<python::Builtin> collectiveFunctions();
+ArrayRef<python::Builtin> copyFunctions();
+ArrayRef<python::Builtin> declarationFunctions();
+ArrayRef<python::Builtin> launchFunctions();
+ArrayRef<python::Builtin> loopFunctions();
+ArrayRef<python::Builtin> mathFunctions();
+ArrayRef<python::Builtin> memoryFunctions();
+// The rest of `tilelang`, by the last part of each name.
+ArrayRef<python::Builtin> compilerFunctions();
+ArrayRef<python::Builtin> hostFunctions();
+ArrayRef<python::Builtin> layoutFunctions();
+
+/// Lets the interpreter import `tilelang` and `tvm`.
+void installTileLang(Interpreter &python, CallLog &log);
+
+ArrayRef<StringRef> passConfigKeys();
+
+/// The regions have the same extents, once those of 1 are left out.
+void emitCopy(Tracer &tracer, const Region &source, const Region &dest, bool disablesTma = false);
+/// With `overrides`, these replace what the kernel's body set.
+void applyPassConfigs(Tracer &tracer, Value configs, const Node *node, bool overrides);
+void applyCompileFlags(Tracer &tracer, Value flags);
+
+} // namespace tw::language

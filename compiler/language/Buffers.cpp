@@ -1,0 +1,240 @@
+#include "language/Buffers.h"
+
+#include "language/Tracer.h"
+#include "support/Text.h"
+
+namespace tw::language {
+namespace {
+
+constexpr size_t maxRank = 16;
+
+Value hostTuple(Interpreter &python, ArrayRef<Expr *> exprs) {
+  Values items;
+  for (Expr *expr : exprs)
+    items.push_back(hostIfConstant(expr));
+  return python.tuple(std::move(items));
+}
+
+/// An index that is surely negative counts from the end.
+Expr *wrapped(Call &call, Expr *index, Expr *size, const Node *node) {
+  if (index->bounds.high >= 0)
+    return index;
+  if (index->bounds.high < -size->bounds.high && !call.failure)
+    call.check(call.python.fail(
+        Code::BadValue, "this index is before the start of an axis of " + python::repr(hostIfConstant(size)), node));
+  return Exprs(call.python).apply(Operation::Add, index, size);
+}
+
+void appendSlice(Call &call, Region &region, const python::Slice &slice, Expr *size, const Node *node) {
+  Exprs exprs(call.python);
+  if (!slice.step.isNone() && slice.step.index() != 1)
+    call.fail(Code::Unsupported, {}, "a slice with a step, or `...`, is not supported on a buffer");
+  Expr *start = slice.start.isNone() ? exprs.integer(0) : indexOf(call, slice.start, node, "a slice's start");
+  Expr *stop = slice.stop.isNone() ? size : indexOf(call, slice.stop, node, "a slice's end");
+  std::optional<int64_t> length = constantDifference(*stop, *start);
+  if (length && (*length < 1 || *length > INT32_MAX) && !call.failure)
+    call.check(call.python.fail(Code::BadValue,
+                                "this slice's length, its end minus its start, is " + llvm::Twine(*length), node));
+  region.offsets.push_back(wrapped(call, start, size, node));
+  region.extents.push_back(length ? exprs.integer(*length) : exprs.apply(Operation::Sub, stop, start));
+}
+
+/// The expression of one of a subscript's indices, if the subscript is what is being evaluated.
+const Node *indexNode(Interpreter &python, size_t axis, size_t rank) {
+  const Node *node = python.site().node;
+  if (!node || !node->is(syntax::Kind::Subscript))
+    return nullptr;
+  const Node &index = (*node)[1];
+  return index.is(syntax::Kind::Tuple) && index.children.size() == rank ? &index[axis] : &index;
+}
+
+} // namespace
+
+Buffer::Buffer(mlir::Value value, ExprList shape, Lifetime *lifetime)
+    : value(value), dtype(tile::bufferTypeOf(value).getDType()), scope(tile::bufferTypeOf(value).getScope()),
+      shape(std::move(shape)), lifetime(lifetime) {}
+
+void Buffer::adoptName(StringRef variable) {
+  if (variable.empty() || !lifetime->isOpen || std::exchange(isNamed, true))
+    return;
+  name = variable;
+  if (auto alloc = value.getDefiningOp<tile::AllocOp>())
+    alloc.setName(name);
+  else if (auto tensor = value.getDefiningOp<tile::TensorOp>())
+    tensor.setName(name);
+}
+
+std::optional<Value> Buffer::attribute(Interpreter &python, StringRef member) {
+  static const python::Builtin scopeMethod{
+      "scope", "", [](Call &call) {
+        constexpr std::array names = {"global", "shared.dyn", "local.fragment", "local"};
+        return call.python.string(names[static_cast<size_t>(call.self.as<Buffer>()->scope)]);
+      }};
+  if (member == "shape")
+    return hostTuple(python, shape);
+  if (member == "strides")
+    return hostTuple(python, strides.empty() ? denseStrides(python, shape) : strides);
+  if (member == "dtype" || member == "name")
+    return member == "name" ? python.string(name) : dtypeObject(python, nameOf(dtype));
+  if (member == "scope")
+    return python.make<python::Native>(scopeMethod, "scope", this);
+  return std::nullopt;
+}
+
+std::optional<Value> Buffer::item(Interpreter &python, Value index) {
+  if (Unknown *inside = python::findUnknown(index))
+    return python.demand(inside);
+  Values indices = index.as<python::Sequence>() ? index.as<python::Sequence>()->items : Values{index};
+  if (indices.size() != shape.size())
+    return python.fail(Code::ShapeMismatch, "`" + name + "` has shape " + formatExtents(shape) + ", so it takes " +
+                                                llvm::Twine(shape.size()) +
+                                                (shape.size() == 1 ? " index" : " indices") + ", not " +
+                                                llvm::Twine(indices.size()));
+  Call call(python, name, this);
+  bool isSlice = llvm::any_of(indices, [](Value each) { return each.as<python::Slice>(); });
+  Region region(*this, Region::Form::Slice);
+  for (auto [axis, each] : llvm::enumerate(indices)) {
+    const Node *node = indexNode(python, axis, shape.size());
+    if (auto *slice = each.as<python::Slice>()) {
+      appendSlice(call, region, *slice, shape[axis], node);
+      continue;
+    }
+    region.offsets.push_back(wrapped(call, indexOf(call, each, node, "an index"), shape[axis], node));
+    region.extents.push_back(isSlice ? Exprs(python).integer(1) : nullptr);
+  }
+  if (call.failure)
+    return call.failure;
+  return isSlice ? Value(toRegion(python, region)) : Exprs(python).load(*this, region.offsets);
+}
+
+bool Buffer::setItem(Interpreter &python, Value index, Value stored) {
+  Value place = item(python, index).value_or(Value());
+  if (place.isUnknown())
+    return true;
+  Tracer *tracer = activeTracer(python);
+  if (place.as<Region>())
+    python.unsupported("assigning to a slice is not supported yet; `T.copy` and `T.fill` are");
+  else if (tracer)
+    tracer->store(*place.as<Expr>(), stored);
+  return true;
+}
+
+std::optional<Value> Buffer::binary(Interpreter &python, syntax::Op op, Value left, Value right) {
+  if (op == syntax::Op::Equal || op == syntax::Op::NotEqual)
+    return std::nullopt;
+  return toExpr(python, this);
+}
+
+Value Buffer::truth(Interpreter &python) { return toExpr(python, this); }
+
+std::optional<Value> Region::attribute(Interpreter &python, StringRef member) {
+  if (member == "buffer")
+    return &buffer;
+  return member == "dtype" ? buffer.attribute(python, member) : std::nullopt;
+}
+
+std::optional<Value> Region::item(Interpreter &python, Value index) {
+  return python.unsupported("indexing a slice is not supported yet");
+}
+
+bool Region::setItem(Interpreter &python, Value index, Value stored) { return item(python, index).has_value(); }
+
+std::optional<Value> Region::binary(Interpreter &python, syntax::Op op, Value left, Value right) {
+  return toExpr(python, this);
+}
+
+bool Region::isStatic() const {
+  return llvm::all_of(extents, [](Expr *extent) { return extent->index().has_value(); });
+}
+
+llvm::SmallVector<size_t, 4> Region::wideAxes() const {
+  return llvm::filter_to_vector<4>(llvm::seq(extents.size()), [&](size_t axis) { return extents[axis]->index() != 1; });
+}
+
+std::optional<Value> Reference::binary(Interpreter &python, syntax::Op op, Value left, Value right) {
+  return element.binary(python, op, left.object() == this ? &element : left, right.object() == this ? &element : right);
+}
+
+std::optional<Value> TensorType::attribute(Interpreter &python, StringRef member) {
+  if (member == "shape" || member == "dtype")
+    return member == "shape" ? hostTuple(python, shape) : dtypeObject(python, nameOf(dtype));
+  return std::nullopt;
+}
+
+std::optional<Value> Pointer::item(Interpreter &python, Value index) {
+  return python.fail(Code::TypeMismatch,
+                     "this parameter has no shape yet: annotate it with `T.Tensor(shape, dtype)` first");
+}
+
+Region *toRegion(Interpreter &python, const Region &region) {
+  auto *copy = python.make<Region>(region.buffer, region.form);
+  copy->offsets = region.offsets;
+  copy->extents = region.extents;
+  return copy;
+}
+
+Region *toRegion(Interpreter &python, Value value) {
+  if (auto *region = value.as<Region>())
+    return toRegion(python, *region);
+  Expr *expr = value.as<Reference>() ? &value.as<Reference>()->element : value.as<Expr>();
+  Expr *element = expr ? expr->place() : nullptr;
+  Buffer *buffer = element ? element->buffer : value.as<Buffer>();
+  if (!buffer)
+    return nullptr;
+  auto *region = python.make<Region>(*buffer, element ? Region::Form::Point : Region::Form::Whole);
+  ExprList same(buffer->shape.size(), Exprs(python).integer(element ? 1 : 0));
+  region->offsets = element ? ExprList(ArrayRef(element->operands)) : same;
+  region->extents = element ? same : buffer->shape;
+  return region;
+}
+
+Region *regionArgument(Call &call, StringRef parameter) {
+  Region *region = toRegion(call.python, call[parameter]);
+  if (!region)
+    call.fail(Code::TypeMismatch, parameter,
+              "`" + call.name + "` needs a buffer for `" + parameter + "`, not " + describe(call[parameter]));
+  else if (!region->buffer.lifetime->isOpen)
+    call.fail(Code::PossiblyUnbound, parameter, "`" + region->buffer.name + "` belongs to a `T.Kernel` that has ended");
+  return call.failure ? nullptr : region;
+}
+
+ExprList shapeOf(Call &call, Value sizes, const Node *node) {
+  Values items = sizes.as<python::Sequence>() ? call.itemsOf(sizes) : Values{sizes};
+  const Node *display = node && node->is(syntax::Kind::Keyword) ? &(*node)[0] : node;
+  bool isSpelledOut = display && (display->is(syntax::Kind::Tuple) || display->is(syntax::Kind::List)) &&
+                      display->children.size() == items.size();
+  if (items.size() > maxRank)
+    call.fail(Code::Unsupported, {}, "a shape with more than 16 axes is not supported");
+  ExprList shape;
+  Integer count = 1;
+  for (size_t axis = 0; axis < items.size() && !call.failure; ++axis) {
+    const Node *own = isSpelledOut ? &(*display)[axis] : node;
+    int64_t size = shape.emplace_back(indexOf(call, items[axis], own, "a size"))->index().value_or(1);
+    count *= size;
+    if (size < 1 || count > (Integer{1} << 56))
+      call.check(call.python.fail(Code::BadValue,
+                                  size < 1 ? "a size must be positive, and this is " + std::to_string(size)
+                                           : "this shape has more elements than any memory holds",
+                                  own));
+  }
+  return shape;
+}
+
+ExprList denseStrides(Interpreter &python, ArrayRef<Expr *> shape) {
+  Exprs exprs(python);
+  ExprList strides(shape.size(), exprs.integer(1, DType::Int64));
+  for (size_t axis = shape.size(); axis-- > 1;)
+    strides[axis - 1] = exprs.apply(Operation::Mul, strides[axis], shape[axis]);
+  return strides;
+}
+
+std::string formatExtents(ArrayRef<Expr *> extents) {
+  std::string text = "(";
+  for (Expr *extent : extents)
+    text += (text.size() == 1 ? "" : ", ") + (extent->index()        ? python::repr(hostIfConstant(extent))
+                                              : extent->name.empty() ? "?"
+                                                                     : extent->name);
+  return text + (extents.size() == 1 ? ",)" : ")");
+}
+
+} // namespace tw::language

@@ -1,0 +1,140 @@
+#include "language/Configuration.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/GlobPattern.h"
+#include "llvm/Support/Path.h"
+
+#include <toml++/toml.h>
+
+namespace tw::language {
+namespace {
+
+namespace path = llvm::sys::path;
+
+/// Strings are expressions already.
+std::optional<std::string> expressionOf(const toml::node &node) {
+  if (const auto *text = node.as_string())
+    return text->get();
+  if (const auto *flag = node.as_boolean())
+    return flag->get() ? "True" : "False";
+  if (const auto *integer = node.as_integer())
+    return std::to_string(integer->get());
+  if (const auto *real = node.as_floating_point())
+    return llvm::formatv("float('{0:e17}')", real->get()).str();
+  if (!node.is_array())
+    return std::nullopt;
+  std::string tuple = "(";
+  for (const toml::node &item : *node.as_array()) {
+    std::optional<std::string> expression = expressionOf(item);
+    if (!expression)
+      return std::nullopt;
+    tuple += *expression + ",";
+  }
+  return tuple + ")";
+}
+
+class Reader {
+public:
+  Reader(std::string file, llvm::StringRef subject, Configuration &result)
+      : file_(std::move(file)), subject_(subject), result_(result) {}
+
+  void read(llvm::StringRef text) {
+    if (!text.contains("tilewright"))
+      return;
+    toml::parse_result parsed = toml::parse(std::string_view(text));
+    if (!parsed)
+      return complain(parsed.error().source(), std::string(parsed.error().description()));
+    const toml::table *table = parsed["tool"]["tilewright"].as_table();
+    if (!table)
+      return;
+    result_.gpu = targetOf(*table);
+    const toml::node *cases = table->get("cases");
+    if (cases && !cases->is_array_of_tables())
+      return complain(cases->source(), "write each case under `[[tool.tilewright.cases]]`");
+    if (cases)
+      for (const toml::node &entry : *cases->as_array())
+        readCase(*entry.as_table());
+  }
+
+private:
+  void complain(const toml::source_region &where, const std::string &message) {
+    result_.errors.push_back(llvm::formatv("{0}:{1}: {2}", file_, where.begin.line, message));
+  }
+
+  std::string stringOf(const toml::table &table, const char *key) {
+    const toml::node *node = table.get(key);
+    if (node && !node->is_string())
+      complain(node->source(), std::string("`") + key + "` must be a string");
+    return node ? node->value_or(std::string()) : std::string();
+  }
+
+  const Gpu *targetOf(const toml::table &table) {
+    std::string target = stringOf(table, "target");
+    const Gpu *gpu = findTarget(target);
+    if (!gpu && !target.empty())
+      complain(table.get("target")->source(), "`" + target + "` is not a target that Tilewright knows");
+    return gpu;
+  }
+
+  bool appliesHere(const toml::table &table) {
+    std::string file = stringOf(table, "file");
+    llvm::StringRef pattern = path::remove_leading_dotslash(file);
+    llvm::Expected<llvm::GlobPattern> glob = llvm::GlobPattern::create(pattern);
+    if (!glob)
+      complain(table.source(), "`file` is not a valid pattern: " + llvm::toString(glob.takeError()));
+    return pattern.empty() || (glob && glob->match(subject_));
+  }
+
+  void readCase(const toml::table &table) {
+    for (const auto &[key, node] : table)
+      if (!llvm::is_contained({"file", "kernel", "target", "values"}, key.str()))
+        complain(key.source(),
+                 "a case takes `file`, `kernel`, `target` and `values`, not `" + std::string(key.str()) + "`");
+    Case entry{stringOf(table, "kernel"), targetOf(table), {}};
+    const toml::node *values = table.get("values");
+    if (values && !values->is_table())
+      return complain(values->source(), "`values` must be a table, as in `values = { M = 1024 }`");
+    if (values)
+      for (const auto &[key, node] : *values->as_table())
+        readValue(std::string(key.str()), node, entry);
+    if (appliesHere(table))
+      result_.cases.push_back(std::move(entry));
+  }
+
+  void readValue(std::string name, const toml::node &node, Case &entry) {
+    auto position = [](toml::source_position place) {
+      return Position{static_cast<int>(place.line), static_cast<int>(place.column)};
+    };
+    if (std::optional<std::string> expression = expressionOf(node))
+      entry.values.push_back(
+          {std::move(name), *expression, {file_, position(node.source().begin), position(node.source().end)}});
+    else
+      complain(node.source(),
+               "`" + name + "` must be a number, a boolean, an array, or a string that holds an expression");
+  }
+
+  std::string file_;
+  llvm::StringRef subject_;
+  Configuration &result_;
+};
+
+} // namespace
+
+Configuration readConfiguration(const std::string &file, const FileReader &readFile) {
+  llvm::SmallString<128> absolute(file);
+  std::ignore = llvm::sys::fs::make_absolute(absolute);
+  path::remove_dots(absolute, true);
+  Configuration result;
+  for (llvm::StringRef folder = path::parent_path(absolute); !folder.empty(); folder = path::parent_path(folder)) {
+    std::string candidate = folder.rtrim('/').str() + "/pyproject.toml";
+    if (std::optional<std::string> text = readFile(candidate)) {
+      result.root = folder.str();
+      Reader(candidate, absolute.substr(folder.size()).ltrim('/'), result).read(*text);
+      break;
+    }
+  }
+  return result;
+}
+
+} // namespace tw::language

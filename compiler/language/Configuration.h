@@ -1,0 +1,30 @@
+// The `[tool.tilewright]` table of the nearest pyproject.toml.
+#pragma once
+
+#include "language/Frontend.h"
+
+namespace tw::language {
+
+/// One `[[tool.tilewright.cases]]`.
+struct Case {
+  struct Entry {
+    std::string name;
+    std::string expression;
+    SourceRange range;
+  };
+
+  std::string kernel; ///< Empty if it is for every kernel.
+  const Gpu *gpu = nullptr;
+  std::vector<Entry> values;
+};
+
+struct Configuration {
+  std::optional<std::string> root; ///< The folder of the pyproject.toml.
+  const Gpu *gpu = nullptr;
+  std::vector<Case> cases; ///< Those whose `file` matches.
+  std::vector<std::string> errors;
+};
+
+Configuration readConfiguration(const std::string &path, const FileReader &readFile);
+
+} // namespace tw::language

@@ -1,0 +1,289 @@
+#include "language/Declarations.h"
+
+#include "language/Api.h"
+#include "language/Tracer.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace tw::language {
+namespace {
+
+using python::Builtin;
+using python::Function;
+
+CallLog &logOf(Call &call) { return *call.self.as<CallLog>(); }
+
+Value notRun(Interpreter &python) {
+  return python.unknown("a kernel's results are not known, because no kernel is run");
+}
+
+class Macro final : public python::Object {
+public:
+  explicit Macro(Function &function) : function_(function) {}
+  std::string typeName() const override { return "function"; }
+  bool bindsSelf() const override {
+    return !function_.parameters().empty() && function_.parameters()[0]->text == "self";
+  }
+
+  std::optional<Value> call(Interpreter &python, python::Arguments arguments) override {
+    Tracer *tracer = activeTracer(python);
+    if (!tracer)
+      return python.unknown("a macro works only inside a kernel");
+    Value bound = python.bindArguments(function_, arguments);
+    auto *scope = bound.as<python::Scope>();
+    if (!scope)
+      return bound;
+    for (const Node *parameter : function_.parameters()) {
+      Value &value = scope->names[parameter->text];
+      const Node *annotation = parameter->children[0];
+      if (annotation && llvm::is_contained({"Ref", "Var"}, syntax::lastNameOf(*annotation)))
+        value = reference(*tracer, parameter->text, value);
+      else if (value.as<Expr>() || value.as<Reference>())
+        value = tracer->bind(parameter->text, toExpr(python, value), std::nullopt, Tracer::Binding::Assignment);
+    }
+    return python.runBody(function_, *scope, true);
+  }
+
+private:
+  /// The element's indices are fixed at the call.
+  static Value reference(Tracer &tracer, StringRef name, Value value) {
+    if (value.isUnknown() || value.as<Region>() || value.as<Reference>())
+      return value;
+    auto *element = value.as<Expr>();
+    if (!element || element->kind != Expr::Kind::Load)
+      return tracer.python.fail(
+          Code::BadCall,
+          "`" + name + "` is a `T.Ref`, so it takes a `T.alloc_var` or an element of a buffer, not " + describe(value));
+    auto indices = llvm::map_to_vector(element->operands, [&](Expr *index) { return tracer.let(index); });
+    return tracer.python.make<Reference>(*tracer.exprs.load(*element->buffer, indices), tracer.lifetime());
+  }
+
+  Function &function_;
+};
+
+class Jit final : public python::Object {
+public:
+  Jit(CallLog &log, Function &function) : function(function), log_(log) {}
+  std::string typeName() const override { return "function"; }
+  bool bindsSelf() const override { return true; }
+  bool setAttribute(Interpreter &python, StringRef name, Value value) override { return true; }
+
+  std::optional<Value> attribute(Interpreter &python, StringRef name) override {
+    return llvm::is_contained({"compile", "get_tir", "get_kernel_source"}, name) ? std::optional<Value>(this)
+                                                                                 : std::nullopt;
+  }
+
+  std::optional<Value> call(Interpreter &python, python::Arguments arguments) override {
+    // A wrapper that another decorator put around the kernel passes the arguments on.
+    if (!function.parameters().empty() && function.parameters()[0]->passing == syntax::Passing::ExtraPositional)
+      python.call(&function, arguments);
+    else
+      log_.noteCall(python, function, arguments);
+    return notRun(python);
+  }
+
+  Function &function;
+
+private:
+  CallLog &log_;
+};
+
+Function *functionOf(Value value) {
+  if (auto *prim = value.as<PrimFunc>())
+    return &prim->function;
+  return value.as<Jit>() ? &value.as<Jit>()->function : value.as<Function>();
+}
+
+/// What a decorator called with options alone gives: itself, waiting for the function.
+Value awaitingFunction(Call &call, ArrayRef<Builtin> family) {
+  llvm::erase_if(call.named, [](const python::Argument &argument) { return argument.name == "func"; });
+  llvm::append_range(call.named, call.keywords);
+  auto [prefix, name] = call.name.rsplit('.');
+  return call.python.make<python::Partial>(*findBuiltin(call.python, family, name, call.self, prefix.str() + "."),
+                                           call.named);
+}
+
+void noteOptions(Call &call, const Function &function) {
+  auto option = [&](StringRef name) { return call.find(name) ? *call.find(name) : python::Argument(); };
+  logOf(call).options.try_emplace(&function.definition,
+                                  CompileOptions{option("out_idx"), option("pass_configs"), option("compile_flags")});
+}
+
+Value jit(Call &call) {
+  if (!call.has("func"))
+    return awaitingFunction(call, compilerFunctions());
+  Function *function = functionOf(call["func"]);
+  if (!function)
+    return call.mismatch("func", "a function");
+  logOf(call).options.erase(&function->definition);
+  noteOptions(call, *function);
+  return call.python.make<Jit>(logOf(call), *function);
+}
+
+Value compile(Call &call) {
+  if (Function *function = functionOf(call["func"]))
+    noteOptions(call, *function);
+  return notRun(call.python);
+}
+
+Value autotune(Call &call) {
+  if (!call.has("func"))
+    return awaitingFunction(call, compilerFunctions());
+  if (Function *function = functionOf(call["func"]); function && call.has("configs"))
+    logOf(call).tuningConfigs[&function->definition] = *call.find("configs");
+  return call["func"];
+}
+
+/// What `AutoTuner.from_kernel` gives.
+class Tuner final : public python::Object {
+public:
+  Tuner(CallLog &log, Function &kernel) : log(log), kernel(kernel) {}
+  std::string typeName() const override { return "autotuner"; }
+
+  std::optional<Value> attribute(Interpreter &python, StringRef name) override {
+    static const Builtin methods[] = {
+        {"set_compile_args", "out_idx=, *rest, pass_configs=, **options", setCompileArguments, Builtin::SeesUnknown},
+        {"set_profile_args", "*rest, **options", [](Call &call) { return call.self; }, Builtin::SeesUnknown},
+    };
+    return findBuiltin(python, methods, name, this);
+  }
+
+  CallLog &log;
+  Function &kernel;
+
+private:
+  static Value setCompileArguments(Call &call) {
+    Tuner &tuner = *call.self.as<Tuner>();
+    Call forLog(call.python, call.name, &tuner.log);
+    forLog.named = call.named;
+    noteOptions(forLog, tuner.kernel);
+    return call.self;
+  }
+};
+
+Value tunerFromKernel(Call &call) {
+  Function *kernel = functionOf(call["kernel"]);
+  if (!kernel)
+    return notRun(call.python);
+  logOf(call).tuningConfigs[&kernel->definition] = *call.find("configs");
+  return call.python.make<Tuner>(logOf(call), *kernel);
+}
+
+Value primFunc(Call &call) {
+  if (!call.has("func"))
+    return awaitingFunction(call, declarationFunctions());
+  auto *function = call["func"].as<Function>();
+  if (!function || !function->definition.is(syntax::Kind::Def))
+    return call.mismatch("func", "a function");
+  return logOf(call).primFuncs.emplace_back(call.python.make<PrimFunc>(call.python, *function));
+}
+
+Value macro(Call &call) {
+  if (!call.has("func"))
+    return awaitingFunction(call, declarationFunctions());
+  return call["func"].as<Function>() ? call.python.make<Macro>(*call["func"].as<Function>())
+                                     : call.mismatch("func", "a function");
+}
+
+/// "M" gives one value, and "M, N" or "M N" a tuple.
+Value forEachName(Call &call, llvm::function_ref<Value(StringRef)> make) {
+  llvm::SmallVector<StringRef> names;
+  llvm::SplitString(call.string("name"), names, ", \t\n");
+  Values values;
+  for (StringRef name : names)
+    values.push_back(make(name));
+  if (values.empty())
+    return call.mismatch("name", "one or more names");
+  return values.size() == 1 ? values[0] : call.python.tuple(std::move(values));
+}
+
+Value dynamic(Call &call) {
+  DType dtype = dtypeArgument(call, "dtype", DType::Int32);
+  if (!isInteger(dtype))
+    return call.fail(Code::TypeMismatch, "dtype", "a size is an integer, not " + nameOf(dtype));
+  return forEachName(call, [&](StringRef name) { return Exprs(call.python).symbol(name, dtype); });
+}
+
+Value constants(Call &call) {
+  Tracer *tracer = activeTracer(call.python);
+  if (!tracer || !tracer->findConst)
+    return call.fail(Code::Misplaced, {},
+                     "`T.const` works only in the body of a `@tilelang.jit` function that has no `@T.prim_func`");
+  return forEachName(call, [&](StringRef name) { return tracer->findConst(call, name); });
+}
+
+constexpr StringRef jitSignature = "func=, *, out_idx=, target=, target_host=, execution_backend=, verbose=, "
+                                   "pass_configs=, debug_root_path=, compile_flags=";
+
+const Builtin packageFunctions[] = {
+    {"jit", jitSignature, jit, Builtin::SeesUnknown},
+    {"lazy_jit", jitSignature, jit, Builtin::SeesUnknown},
+    {"compile", "func=, out_idx=, execution_backend=, target=, target_host=, verbose=, pass_configs=, compile_flags=",
+     compile, Builtin::SeesUnknown},
+    {"JITKernel", "func=, out_idx=, *rest, pass_configs=, compile_flags=, **options", compile, Builtin::SeesUnknown},
+    {"autotune", "func=, *, configs=, **options", autotune, Builtin::SeesUnknown},
+    {"from_kernel", "kernel, configs", tunerFromKernel, Builtin::SeesUnknown | Builtin::Partial},
+};
+
+const Builtin functions[] = {
+    {"prim_func", "func=, **options", primFunc},
+    {"macro", "func=", macro},
+    {"inline", "func=", macro},
+    {"const", "name, dtype=", constants, demands},
+    {"dynamic", "name, dtype=", dynamic},
+    {"symbolic", "name, dtype=", dynamic},
+    {"dtype", "value",
+     [](Call &call) { return call.python.call(*findBuiltin(call.python, hostFunctions(), "DataType"), call.named); }},
+    {"meta_var", "value", [](Call &call) { return call["value"]; }},
+};
+
+} // namespace
+
+ArrayRef<Builtin> declarationFunctions() { return functions; }
+
+ArrayRef<Builtin> compilerFunctions() { return packageFunctions; }
+
+PrimFunc::PrimFunc(Interpreter &python, Function &function) : function(function), horizon_(function.module.horizon) {
+  for (python::Scope *scope = function.closure; scope; scope = scope->parent)
+    python.reserve(scopes_.emplace_back(scope->names).size() * 4 * sizeof(Value));
+}
+
+void PrimFunc::swapScopes() {
+  python::Scope *scope = function.closure;
+  for (python::Members &names : scopes_)
+    std::swap(names, std::exchange(scope, scope->parent)->names);
+  std::swap(horizon_, function.module.horizon);
+}
+
+void PrimFunc::asDefined(llvm::function_ref<void()> work) {
+  swapScopes();
+  work();
+  swapScopes();
+}
+
+void CallLog::noteDefinition(Function &function) {
+  if (watched.contains(&function.definition))
+    definitions[&function.definition] = &function;
+}
+
+void CallLog::noteCall(Interpreter &python, Function &function, python::Arguments arguments) {
+  if (!watched.contains(&function.definition))
+    return;
+  CallRecord record{{}, python.site().node, function.module.horizon};
+  Value matched;
+  python.runTask(function.module, [&] { matched = python.match(function, arguments, &record.values); });
+  if (matched.isUnknown())
+    return;
+  for (const auto &entry : matched.as<python::Scope>()->names)
+    record.values.insert(entry);
+  record.unknowns = record.values.size();
+  record.values.remove_if([](const auto &entry) { return entry.second.isUnknown(); });
+  record.unknowns -= record.values.size();
+  auto [kept, isFirst] = calls.try_emplace(&function.definition, record);
+  if (record.unknowns < kept->second.unknowns)
+    kept->second = record;
+  if (onRecord)
+    onRecord();
+}
+
+} // namespace tw::language

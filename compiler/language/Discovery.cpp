@@ -1,0 +1,162 @@
+#include "language/Discovery.h"
+
+#include "python/Interpreter.h"
+
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace tw::language {
+namespace {
+
+using syntax::Kind;
+using Style = KernelDefinition::Style;
+
+bool isTileLangImport(const Node &node) {
+  return (node.is(Kind::Import) || node.is(Kind::ImportFrom)) &&
+         llvm::is_contained({"tilelang", "tilewright"}, node.text.split('.').first);
+}
+
+bool holds(const Node &root, llvm::function_ref<bool(const Node &)> test) {
+  bool found = false;
+  syntax::walk(root, [&](const Node &node) {
+    found = found || test(node);
+    return !found;
+  });
+  return found;
+}
+
+bool isPrimFunc(const Node &node) {
+  return node.is(Kind::Def) && llvm::any_of(node[1].children, [](const Node *decorator) {
+           return syntax::lastNameOf(*decorator) == "prim_func";
+         });
+}
+
+bool isEager(const Node &definition) {
+  if (holds(definition[3], isPrimFunc))
+    return false;
+  auto isTensor = [&](const Node *parameter) {
+    const Node *annotation = parameter->children[0];
+    return (annotation && isTensorAnnotation(*annotation)) || bodyAnnotationOf(definition, parameter->text);
+  };
+  return llvm::any_of(definition[2].children, isTensor) || holds(definition[3], [](const Node &node) {
+           return node.is(Kind::Call) &&
+                  llvm::is_contained({"Kernel", "ClusterKernel", "const"}, syntax::lastNameOf(node));
+         });
+}
+
+/// The `def`s whose nearest enclosing `def` is the one that `body` belongs to.
+std::vector<const Node *> definitionsIn(const Node &body) {
+  std::vector<const Node *> found;
+  syntax::walk(body, [&](const Node &node) {
+    if (node.is(Kind::Def))
+      found.push_back(&node);
+    return node.kind >= Kind::Block && !node.is(Kind::Def);
+  });
+  return found;
+}
+
+/// Whether the function picks one of its prim_funcs, so that it is one kernel.
+bool choosesOne(const Node &definition, ArrayRef<const Node *> primFuncs) {
+  return primFuncs.size() == 1 || holds(definition[3], [&](const Node &node) {
+           return node.is(Kind::Return) && node.children[0] && !node[0].is(Kind::Tuple) && !node[0].is(Kind::List) &&
+                  holds(node, [&](const Node &name) {
+                    return name.is(Kind::Name) &&
+                           llvm::any_of(primFuncs, [&](const Node *prim) { return prim->text == name.text; });
+                  });
+         });
+}
+
+class Finder {
+public:
+  Finder(Interpreter &python, python::SourceModule &module) : python_(python), module_(module) {
+    syntax::walk(*module.tree().root, [&](const Node &node) {
+      if (isTileLangImport(node) && node.children[0])
+        importedNames_.insert(node[0].text);
+      return node.kind >= Kind::Block;
+    });
+  }
+
+  std::vector<KernelDefinition> run() {
+    for (const Node *definition : definitionsIn(*module_.tree().root))
+      visit(*definition);
+    return std::move(kernels_);
+  }
+
+private:
+  bool isJit(const Node &decorator) {
+    StringRef name = syntax::lastNameOf(decorator);
+    if (decorator.is(Kind::Broken))
+      return decorator.tree->text().substr(0, decorator.end).rsplit('\n').second.contains("jit");
+    if (importedNames_.contains(syntax::rootOf(decorator).text) && !syntax::rootOf(decorator).is(Kind::Call) &&
+        name.ends_with("jit"))
+      return true;
+    if (llvm::is_contained({"prim_func", "macro", "autotune"}, name))
+      return false;
+    Value value;
+    python_.runTask(module_, [&] {
+      value = python_.evaluateIn(decorator.is(Kind::Call) ? decorator[0] : decorator, module_, nullptr);
+    });
+    while (auto *partial = value.as<python::Partial>())
+      value = partial->callee;
+    // With the import missing or half typed, the spelling is all there is.
+    if (value.isUnknown() && value.as<Unknown>()->isMistake())
+      return decorator.source().starts_with("tilelang.jit");
+    return value.as<python::Native>() && value.as<python::Native>()->name == "tilelang.jit";
+  }
+
+  void visit(const Node &definition) {
+    chain_.push_back(&definition);
+    std::vector<const Node *> inner = definitionsIn(definition[3]);
+    auto primFuncs = llvm::filter_to_vector(inner, [](const Node *node) { return isPrimFunc(*node); });
+    if (isPrimFunc(definition)) {
+      kernels_.push_back({Style::PrimFunc, chain_});
+    } else if (llvm::any_of(definition[1].children, [&](const Node *decorator) { return isJit(*decorator); })) {
+      kernels_.push_back({isEager(definition) ? Style::Eager : Style::Factory, chain_});
+    } else {
+      bool isFactory = !primFuncs.empty() && choosesOne(definition, primFuncs);
+      if (isFactory)
+        kernels_.push_back({Style::Bare, chain_});
+      for (const Node *node : inner)
+        if (!isFactory || !isPrimFunc(*node))
+          visit(*node);
+    }
+    chain_.pop_back();
+  }
+
+  Interpreter &python_;
+  python::SourceModule &module_;
+  llvm::StringSet<> importedNames_;
+  std::vector<const Node *> chain_;
+  std::vector<KernelDefinition> kernels_;
+};
+
+} // namespace
+
+bool importsTileLang(const syntax::Tree &tree) {
+  return holds(*tree.root, [](const Node &node) {
+    return isTileLangImport(node) ||
+           (node.is(Kind::Broken) && node.source().contains("import") && node.source().contains("tilelang"));
+  });
+}
+
+std::vector<KernelDefinition> discoverKernels(Interpreter &python, python::SourceModule &module) {
+  StringRef text = module.tree().text();
+  if (!text.contains("jit") && !text.contains("prim_func"))
+    return {};
+  return Finder(python, module).run();
+}
+
+bool isTensorAnnotation(const Node &annotation) {
+  return llvm::is_contained({"Tensor", "StridedTensor", "Buffer", "ptr", "handle"}, syntax::lastNameOf(annotation)) &&
+         syntax::rootOf(annotation).text != "torch";
+}
+
+const Node *bodyAnnotationOf(const Node &definition, StringRef name) {
+  for (const Node *statement : definition[3].children)
+    if (statement->is(Kind::AnnAssign) && !statement->children[2] && (*statement)[0].is(Kind::Name) &&
+        (*statement)[0].text == name)
+      return &(*statement)[1];
+  return nullptr;
+}
+
+} // namespace tw::language

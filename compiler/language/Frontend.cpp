@@ -1,0 +1,177 @@
+#include "language/Frontend.h"
+
+#include "language/Api.h"
+#include "language/Session.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+
+#include <array>
+#include <map>
+
+namespace tw::language {
+namespace {
+
+namespace path = llvm::sys::path;
+
+constexpr uint64_t maxReadBytes = uint64_t{16} << 20;
+constexpr size_t maxKernels = 500;
+
+/// A selected kernel on its way.
+struct Job {
+  const KernelDefinition *definition;
+  Session *session;
+  GivenValues given;
+  Kernel kernel;
+};
+
+class Importer {
+public:
+  explicit Importer(const Request &request) : request_(request), tree_(syntax::parse(request.path, request.text)) {}
+
+  FileResult run() {
+    result_.diagnostics = tree_->diagnostics;
+    result_.usesTileLang =
+        importsTileLang(*tree_) || (tree_->text().empty() && StringRef(request_.text).contains("import tilelang"));
+    configuration_ = readConfiguration(request_.path, request_.readFile);
+    Session &first = sessionFor(request_.gpu ? *request_.gpu : configuration_.gpu ? *configuration_.gpu : defaultGpu());
+    definitions_ = discoverKernels(first.python, first.module);
+    if (definitions_.size() > maxKernels) {
+      result_.diagnostics.emplace_back(Code::Unsupported, Origin{definitions_[maxKernels].definition()[0].range(), {}},
+                                       "only the first 500 kernels of a file are read");
+      definitions_.resize(maxKernels);
+    }
+    for (const KernelDefinition &definition : definitions_)
+      result_.kernelNames.push_back(definition.definition().text.str());
+    if (result_.hasKernels()) {
+      result_.usesTileLang = true;
+      result_.usageErrors = configuration_.errors;
+      directives_ = syntax::readDirectives(*tree_, result_.diagnostics);
+      checkDirectives();
+      traceSelected();
+    }
+    for (const Definition &flag : request_.definitions)
+      if (llvm::none_of(sessions_, [&](const auto &entry) { return entry.second.usedDefinitions.contains(flag.name); }))
+        result_.unusedDefinitions.push_back(flag.name);
+    return std::move(result_);
+  }
+
+private:
+  static const Gpu &defaultGpu() { return *findTarget("sm_90a"); }
+
+  Session &sessionFor(const Gpu &gpu) {
+    return sessions_.try_emplace(gpu.name, request_, configuration_, tree_, gpu).first->second;
+  }
+
+  void checkDirectives() {
+    for (const syntax::Directive &directive : directives_) {
+      std::string problem;
+      targetOf(directive, &problem);
+      const Node *name = directive.find("kernel");
+      if (name &&
+          llvm::none_of(definitions_, [&](const KernelDefinition &kernel) { return answersTo(kernel, name->text); }))
+        problem = "this directive is ignored: the file has no kernel named `" + name->text.str() + "`";
+      if (!problem.empty())
+        result_.diagnostics.emplace_back(Code::BadDirective, Origin{directive.range, {}}, problem);
+    }
+  }
+
+  std::pair<const Gpu *, const char *> chooseTarget(const KernelDefinition &definition, const syntax::Directive *chosen,
+                                                    const Case *chosenCase) const {
+    if (request_.gpu)
+      return {request_.gpu, "flag"};
+    if (const Gpu *gpu = chosen ? targetOf(*chosen) : nullptr)
+      return {gpu, "directive"};
+    for (const syntax::Directive &directive : llvm::reverse(directives_))
+      if (const Gpu *gpu = chooseDirective(directive, definition) ? targetOf(directive) : nullptr)
+        return {gpu, "directive"};
+    if (const Gpu *gpu = chosenCase && chosenCase->gpu ? chosenCase->gpu : configuration_.gpu)
+      return {gpu, "configuration"};
+    return {&defaultGpu(), "default"};
+  }
+
+  Job prepare(const KernelDefinition &definition) {
+    const syntax::Directive *directive = chooseDirective(directives_, definition);
+    const Case *chosenCase = chooseCase(configuration_, definition);
+    const Node &node = definition.definition();
+    Kernel kernel{.name = node.text.str(), .range = node[0].range(), .extent = node.range()};
+    std::tie(kernel.gpu, kernel.targetReason) = chooseTarget(definition, directive, chosenCase);
+    Session &session = sessionFor(*kernel.gpu);
+    session.log.watched.insert(definition.chain.begin(), definition.chain.end());
+    return {&definition, &session, GivenValues(session, directive, chosenCase), std::move(kernel)};
+  }
+
+  /// Only a factory whose parameters are all given is sure to gain nothing from a call.
+  static bool needsCallSite(const Job &job) {
+    auto isGiven = [&](const Node *parameter) { return job.given.has(parameter->text); };
+    return job.definition->style != KernelDefinition::Style::Factory ||
+           llvm::any_of(job.definition->chain,
+                        [&](const Node *node) { return !llvm::all_of((*node)[2].children, isGiven); });
+  }
+
+  void traceSelected() {
+    bool isExact = llvm::is_contained(result_.kernelNames, request_.kernel);
+    std::vector<Job> jobs;
+    for (const KernelDefinition &definition : definitions_)
+      if (request_.kernel.empty() ||
+          (isExact ? definition.definition().text == request_.kernel : answersTo(definition, request_.kernel)))
+        jobs.push_back(prepare(definition));
+    for (auto &[name, session] : sessions_) {
+      std::vector<const KernelDefinition *> wanted;
+      for (const Job &job : jobs)
+        if (job.session == &session && needsCallSite(job))
+          wanted.push_back(job.definition);
+      findCallSites(session, wanted);
+    }
+    for (Job &job : jobs) {
+      specialize(*job.session, *job.definition, job.given, job.kernel);
+      result_.kernels.push_back(std::move(job.kernel));
+    }
+    for (auto &[name, session] : sessions_)
+      for (const std::string &error : session.usageErrors)
+        if (!llvm::is_contained(result_.usageErrors, error))
+          result_.usageErrors.push_back(error);
+  }
+
+  const Request &request_;
+  std::shared_ptr<const syntax::Tree> tree_;
+  Configuration configuration_;
+  std::vector<KernelDefinition> definitions_;
+  std::vector<syntax::Directive> directives_;
+  std::map<StringRef, Session> sessions_;
+  FileResult result_;
+};
+
+} // namespace
+
+Session::Session(const Request &request, const Configuration &configuration, std::shared_ptr<const syntax::Tree> tree,
+                 const Gpu &gpu)
+    : request(request), configuration(configuration), python(request.readFile, gpu), log(*python.make<CallLog>()),
+      module(python.addModule(std::move(tree), true)) {
+  installTileLang(python, log);
+  std::string folder = path::parent_path(request.path).str();
+  // A script's own folder, those that a `sys.path` line would add, and the project's.
+  for (const char *above : {"", "..", "../..", "../../.."})
+    python.searchPath.push_back(folder.empty() ? above : folder + "/" + above);
+  if (configuration.root)
+    llvm::append_values(python.searchPath, *configuration.root, *configuration.root + "/src");
+}
+
+std::optional<std::string> readFromDisk(const std::string &file) {
+  llvm::sys::fs::file_status status;
+  if (llvm::sys::fs::status(file, status) || !llvm::sys::fs::is_regular_file(status) || status.getSize() > maxReadBytes)
+    return std::nullopt;
+  auto buffer =
+      llvm::MemoryBuffer::getFile(file, /*IsText=*/false, /*RequiresNullTerminator=*/false, /*IsVolatile=*/true);
+  return buffer ? std::optional((*buffer)->getBuffer().str()) : std::nullopt;
+}
+
+llvm::StringRef nameOf(ValueSource source) {
+  constexpr std::array names = {"-D", "input", "directive", "case", "call", "autotune", "default"};
+  return names[static_cast<size_t>(source)];
+}
+
+FileResult importFile(const Request &request) { return Importer(request).run(); }
+
+} // namespace tw::language

@@ -1,0 +1,86 @@
+// TileLang's helpers for host code: integer arithmetic, dtypes and device queries, which the target's card answers.
+#include "language/Api.h"
+#include "python/Interpreter.h"
+#include "python/Torch.h"
+
+namespace tw::language {
+namespace {
+
+using syntax::Op;
+
+Value ceilDivide(Call &call) {
+  Interpreter &python = call.python;
+  return python.binary(
+      Op::FloorDiv, python.binary(Op::Sub, python.binary(Op::Add, call["a"], call["b"]), Value::integer(1)), call["b"]);
+}
+
+Value nextPowerOfTwo(Call &call) {
+  Integer power = 1;
+  while (power < call.integer("x"))
+    power *= 2;
+  return Value::integer(power);
+}
+
+Value toDType(Call &call) {
+  std::optional<StringRef> name = dtypeNameOf(call["value"]);
+  return name ? dtypeObject(call.python, *name) : call.mismatch("value", "a dtype");
+}
+
+Value constant(Call &call) {
+  if (!call.has("dtype"))
+    return call["value"];
+  return call.python.call(*findBuiltin(call.python, mathFunctions(), "cast", {}, "T."),
+                          {{call["value"]}, {call["dtype"]}});
+}
+
+StringRef fp8Name(Call &call) { return call.string("fp8_format") == "e5m2" ? "float8_e5m2" : "float8_e4m3fn"; }
+
+Value computeVersion(Call &call) {
+  int capability = call.python.gpu.capability;
+  return call.python.string(llvm::Twine(capability / 10) + "." + llvm::Twine(capability % 10));
+}
+
+Value parseVersion(Call &call) {
+  auto [first, second] = call.string("version").split('.');
+  int major = 0;
+  int minor = 0;
+  if (first.getAsInteger(10, major) || second.consumeInteger(10, minor))
+    return call.mismatch("version", "a version such as '9.0'");
+  return call.python.tuple({Value::integer(major), Value::integer(minor)});
+}
+
+Value sharedLimit(Call &call) { return Value::integer(call.python.gpu.maxSharedBytesPerBlock()); }
+
+constexpr int ignoresArguments = python::Builtin::SeesUnknown;
+constexpr StringRef anything = "*arguments, **options";
+
+const python::Builtin functions[] = {
+    {"cdiv", "a, b", ceilDivide},
+    {"next_power_of_2", "x", nextPowerOfTwo},
+    {"DataType", "value", toDType},
+    {"const", "value, dtype=", constant, demands},
+    {"determine_fp8_type", "fp8_format=, **options",
+     [](Call &call) { return dtypeObject(call.python, fp8Name(call)); }},
+    {"determine_torch_fp8_type", "fp8_format=, **options",
+     [](Call &call) { return python::torchDType(call.python, fp8Name(call)); }},
+    {"get_num_sms", anything, [](Call &call) { return Value::integer(call.python.gpu.smCount); }, ignoresArguments},
+    {"get_device_name", anything, [](Call &call) { return call.python.string(call.python.gpu.productName); },
+     ignoresArguments},
+    {"get_max_dynamic_shared_memory", anything, sharedLimit, ignoresArguments},
+    {"get_target_compute_version", anything, computeVersion, ignoresArguments},
+    {"parse_compute_version", "version", parseVersion},
+    {"simplify_prim_func", anything, python::passThrough},
+    // A benchmark calls its function, which is often the only call of a kernel.
+    {"do_bench", "fn, *arguments, **options",
+     [](Call &call) -> Value {
+       call.python.call(call["fn"], call.rest);
+       return call.python.unknown("a timing is not known");
+     },
+     ignoresArguments},
+};
+
+} // namespace
+
+ArrayRef<python::Builtin> hostFunctions() { return functions; }
+
+} // namespace tw::language

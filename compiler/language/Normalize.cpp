@@ -1,0 +1,87 @@
+// Rewrites that need a whole loop or launch to have been traced.
+#include "ir/Scalars.h"
+#include "language/Tracer.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace tw::language {
+namespace {
+
+bool fillsOnlyLocals(tile::ParallelOp loop) {
+  bool stores = false;
+  mlir::WalkResult result = loop.walk([&](mlir::Operation *op) {
+    auto load = mlir::dyn_cast<tile::LoadOp>(op);
+    auto store = mlir::dyn_cast<tile::StoreOp>(op);
+    stores = stores || store;
+    bool isShared =
+        mlir::isa<tile::AtomicOp>(op) || (load && load.getBuffer().getType().getScope() == tile::Scope::Fragment) ||
+        (store && (store.getBuffer().getType().getScope() != tile::Scope::Local || store.getIndices().empty()));
+    return isShared ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+  });
+  return stores && !result.wasInterrupted();
+}
+
+void serialize(tile::ParallelOp loop) {
+  mlir::OpBuilder builder(loop);
+  mlir::Value zero = ir::createInt(builder, loop.getLoc(), 0);
+  mlir::Value one = ir::createInt(builder, loop.getLoc(), 1);
+  for (auto [extent, index] : llvm::zip_equal(loop.getExtents(), loop.getBody()->getArguments())) {
+    auto serial = mlir::scf::ForOp::create(builder, loop.getLoc(), zero, extent, one);
+    index.replaceAllUsesWith(serial.getInductionVar());
+    builder.setInsertionPointToStart(serial.getBody());
+  }
+  builder.getInsertionBlock()->getOperations().splice(builder.getInsertionPoint(), loop.getBody()->getOperations());
+  loop.erase();
+}
+
+/// Moves the ops that compute `value` out of the loop. Fails if it depends on the loop.
+bool hoist(mlir::Value value, tile::ParallelOp loop) {
+  if (!loop.getBodyRegion().isAncestor(value.getParentRegion()))
+    return true;
+  mlir::Operation *op = value.getDefiningOp();
+  if (!op || op->getNumRegions() > 0 ||
+      !llvm::all_of(op->getOperands(), [&](mlir::Value operand) { return hoist(operand, loop); }))
+    return false;
+  op->moveBefore(loop);
+  return true;
+}
+
+bool merge(tile::ParallelOp outer, tile::ParallelOp inner) {
+  mlir::Block &body = *outer.getBody();
+  auto isInert = [](mlir::Operation &op) { return mlir::isMemoryEffectFree(&op); };
+  if (&body.back() != inner || !std::all_of(body.begin(), inner->getIterator(), isInert) ||
+      !llvm::all_of(inner.getExtents(), [&](mlir::Value extent) { return hoist(extent, outer); }))
+    return false;
+  outer.getExtentsMutable().append(inner.getExtents());
+  for (mlir::BlockArgument index : inner.getBody()->getArguments())
+    index.replaceAllUsesWith(body.addArgument(index.getType(), index.getLoc()));
+  body.getOperations().splice(inner->getIterator(), inner.getBody()->getOperations());
+  inner.erase();
+  return true;
+}
+
+} // namespace
+
+mlir::LogicalResult normalizeParallel(tile::ParallelOp loop) {
+  tile::ParallelOp inner;
+  loop.getBody()->walk([&](tile::ParallelOp nested) { inner = nested; });
+  if (inner && !merge(loop, inner))
+    return mlir::failure();
+  if (fillsOnlyLocals(loop) && !loop->getParentOfType<tile::ParallelOp>())
+    serialize(loop);
+  return mlir::success();
+}
+
+void localizeFragments(tile::LaunchOp launch) {
+  for (tile::AllocOp alloc : launch.getOps<tile::AllocOp>()) {
+    tile::BufferType type = alloc.getType();
+    bool isPrivate = llvm::all_of(alloc->getUsers(), [](mlir::Operation *user) {
+      return mlir::isa<tile::LoadOp, tile::StoreOp>(user) && !user->getParentOfType<tile::ParallelOp>();
+    });
+    if (type.getScope() == tile::Scope::Fragment && isPrivate && !alloc->use_empty())
+      alloc.getResult().setType(
+          tile::BufferType::get(type.getContext(), type.getShape(), type.getDType(), tile::Scope::Local));
+  }
+}
+
+} // namespace tw::language

@@ -1,0 +1,68 @@
+// One file evaluated for one GPU, and the steps from a kernel's definition to its tile IR.
+#pragma once
+
+#include "language/Configuration.h"
+#include "language/Declarations.h"
+#include "language/Discovery.h"
+#include "syntax/Directive.h"
+
+#include "llvm/ADT/StringSet.h"
+
+namespace tw::language {
+
+class Session {
+public:
+  Session(const Request &request, const Configuration &configuration, std::shared_ptr<const syntax::Tree> tree,
+          const Gpu &gpu);
+
+  const Request &request;
+  const Configuration &configuration;
+  Interpreter python;
+  CallLog &log;
+  python::SourceModule &module;
+  std::vector<std::string> usageErrors;
+  llvm::StringSet<> usedDefinitions;
+  /// The trees of `-D` and case expressions, which values may point into.
+  std::vector<std::unique_ptr<syntax::Tree>> expressions;
+};
+
+struct SourcedValue {
+  Value value;
+  ValueSource source = ValueSource::Default;
+  SourceRange range;
+};
+
+/// The values that someone gave for a kernel by name: `-D`, a directive and a case (ValueSources.cpp).
+class GivenValues {
+public:
+  GivenValues(Session &session, const syntax::Directive *directive, const Case *chosenCase)
+      : session_(session), directive_(directive), case_(chosenCase) {}
+
+  bool has(StringRef name) const;
+  std::optional<SourcedValue> find(StringRef name);
+
+private:
+  Value evaluate(StringRef text, const llvm::Twine &subject);
+
+  Session &session_;
+  const syntax::Directive *directive_;
+  const Case *case_;
+  llvm::StringMap<std::optional<SourcedValue>> found_;
+};
+
+/// The closest directive above the kernel that applies to it, else the closest; or null.
+const syntax::Directive *chooseDirective(ArrayRef<syntax::Directive> directives, const KernelDefinition &kernel);
+const Case *chooseCase(const Configuration &configuration, const KernelDefinition &kernel);
+/// Whether a name that the user gave means this kernel: its own, its prim_func's or an enclosing function's.
+bool answersTo(const KernelDefinition &kernel, StringRef name);
+/// The target that a directive names, or null. `problem` is set if it names one that we do not know.
+const Gpu *targetOf(const syntax::Directive &directive, std::string *problem = nullptr);
+
+/// Evaluates the file's `main`, its module level and the workspace's tests until each `def` in `wanted` has been
+/// called, so that the log has their arguments (CallSites.cpp).
+void findCallSites(Session &session, ArrayRef<const KernelDefinition *> wanted);
+
+/// Fills in the kernel's values, status, diagnostics and program (Specialize.cpp).
+void specialize(Session &session, const KernelDefinition &definition, GivenValues &given, Kernel &kernel);
+
+} // namespace tw::language

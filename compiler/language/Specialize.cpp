@@ -1,0 +1,507 @@
+// Gives a kernel its values, traces it, and words what went wrong.
+#include "language/Api.h"
+#include "language/Session.h"
+#include "language/Tracer.h"
+#include "python/Torch.h"
+#include "support/Text.h"
+
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace tw::language {
+namespace {
+
+using python::Function;
+using python::Scope;
+using syntax::Kind;
+using Style = KernelDefinition::Style;
+
+decltype(KernelValue::data) dataOf(Value value) {
+  if (value.isBool())
+    return value.asInt() != 0;
+  if (value.isInt() && value.index())
+    return static_cast<int64_t>(value.asInt());
+  if (value.isFloat())
+    return value.asFloat();
+  return value.isNone() ? decltype(KernelValue::data)() : python::str(value);
+}
+
+bool isExtra(const Node &parameter) { return parameter.passing >= syntax::Passing::ExtraPositional; }
+
+class Specializer {
+public:
+  Specializer(Session &session, const KernelDefinition &definition, GivenValues &given, Kernel &kernel)
+      : session_(session), python_(session.python), log_(session.log), definition_(definition), given_(given),
+        kernel_(kernel) {}
+
+  void run() {
+    llvm::SaveAndRestore horizon(session_.module.horizon);
+    if (auto record = log_.calls.find(definition_.chain.front()); record != log_.calls.end())
+      session_.module.horizon = record->second.horizon;
+    else if (definition_.chain.size() == 1 && definition_.style == Style::PrimFunc)
+      session_.module.horizon = session_.module.indexOf(definition_.definition());
+    program_ = ir::Program::create();
+    if (Function *function = reachDefinition()) {
+      Interpreter::Outcome outcome = python_.runTask(session_.module, [&] { build(*function); });
+      report(outcome);
+    }
+    conclude();
+  }
+
+private:
+  // ---- Reaching the kernel
+
+  /// Runs the enclosing functions, each with its own values, for the closure that they make.
+  Function *reachDefinition() {
+    Function *function = nullptr;
+    Scope *scope = nullptr;
+    for (const Node *node : definition_.chain) {
+      if ((*node)[2].is(Kind::Broken)) {
+        hasFailed_ = true;
+        return nullptr;
+      }
+      if (function) {
+        log_.definitions.erase(node);
+        log_.primFuncs.clear();
+        std::optional<CallRecord> earlier = log_.calls.contains(node) ? std::optional(log_.calls[node]) : std::nullopt;
+        log_.calls.erase(node);
+        python_.runTask(session_.module,
+                        [&] { python_.runBody(*function, *(scope = bindValues(*function, {})), false); });
+        if (earlier)
+          log_.calls.try_emplace(node, *earlier);
+      }
+      function = scope ? log_.definitions.lookup(node) : nullptr;
+      if (!function)
+        python_.runTask(session_.module, [&] { function = makeUnreached(*node, scope); });
+    }
+    return function;
+  }
+
+  /// For a `def` that did not run, the names that its enclosing function did not get to bind are missing values.
+  Function *makeUnreached(const Node &node, Scope *scope) {
+    for (const Node *outer : scope ? ArrayRef(definition_.chain) : ArrayRef<const Node *>())
+      if (outer != &node && outer->contains(node))
+        syntax::forEachBoundName((*outer)[3], [&](StringRef name) {
+          if (!scope->names.contains(name))
+            scope->names[name] = python_.unknown("`" + name + "` is bound on a path that `" + outer->text +
+                                                     "` does not take with these values",
+                                                 &node[0]);
+        });
+    return python_.makeFunction(node, session_.module, scope);
+  }
+
+  void applyDecorators(Function &function) {
+    for (const Node *decorator : llvm::reverse(function.definition[1].children)) {
+      bool isTuner = syntax::lastNameOf(*decorator) == "autotune";
+      if (isTuner && (log_.tuningConfigs.contains(&function.definition) || hasAllValues(function)))
+        continue;
+      Value value = python_.evaluateIn(*decorator, session_.module, function.closure);
+      Value callee = value;
+      while (auto *partial = callee.as<python::Partial>())
+        callee = partial->callee;
+      if (callee.as<python::Native>() && StringRef(callee.as<python::Native>()->name).starts_with("tilelang."))
+        python_.call(value, python::Argument{&function});
+      else if (value.isUnknown() && (value.as<Unknown>()->isMistake() || syntax::lastNameOf(*decorator) == "jit"))
+        blockers_.push_back(value.as<Unknown>());
+    }
+  }
+
+  // ---- Values
+
+  bool hasAllValues(const Function &function) const {
+    return llvm::all_of(function.parameters(), [&](const Node *parameter) { return given_.has(parameter->text); });
+  }
+
+  std::optional<SourcedValue> fromCall(const Function &function, StringRef name) const {
+    auto record = log_.calls.find(&function.definition);
+    if (record == log_.calls.end() || !record->second.values.contains(name))
+      return std::nullopt;
+    const Node *node = record->second.node;
+    return SourcedValue{record->second.values.lookup(name), ValueSource::CallSite,
+                        node ? node->range() : SourceRange()};
+  }
+
+  /// The first configuration, or null. A function that makes the list is given the values bound so far.
+  python::Dict *firstConfig(const Function &function, const Scope &scope) {
+    Value configs = log_.tuningConfigs.lookup(&function.definition).value;
+    python_.runTask(session_.module, [&] {
+      if (configs.as<Function>() || configs.as<python::Partial>()) {
+        std::vector<python::Argument> arguments;
+        for (auto [name, value] : scope.names)
+          arguments.push_back({value, name});
+        configs = python_.call(configs, arguments);
+      }
+      configs = configs.isNone() ? configs : python_.item(configs, Value::integer(0));
+    });
+    return configs.as<python::Dict>();
+  }
+
+  void keep(StringRef name, const SourcedValue &sourced) {
+    std::erase_if(kernel_.values, [&](const KernelValue &earlier) { return earlier.name == name; });
+    if (!sourced.value.isUnknown())
+      kernel_.values.push_back(
+          {name.str(), python::repr(sourced.value), dataOf(sourced.value), sourced.source, sourced.range});
+  }
+
+  Value missing(StringRef name) {
+    if (!llvm::is_contained(missing_, name))
+      missing_.push_back(name.str());
+    return python_.unknown(name, nullptr, Code::NeedsValues);
+  }
+
+  /// A scope with a value, or Unknown, for each parameter but those in `skipped`.
+  Scope *bindValues(Function &function, ArrayRef<const Node *> skipped) {
+    auto *scope = python_.make<Scope>(function.module, function.closure);
+    llvm::StringMap<SourcedValue> chosen;
+    for (const Node *parameter : function.parameters()) {
+      std::optional<SourcedValue> sourced =
+          llvm::is_contained(skipped, parameter) ? std::nullopt : given_.find(parameter->text);
+      if (!sourced && !llvm::is_contained(skipped, parameter))
+        sourced = fromCall(function, parameter->text);
+      if (sourced)
+        scope->names[parameter->text] = (chosen[parameter->text] = *sourced).value;
+    }
+    python::Dict *config = firstConfig(function, *scope);
+    auto tuned = [&](StringRef name) { return config ? config->find(python_, python_.string(name)) : std::nullopt; };
+    // A caller that passes any tunable parameter switches tuning off.
+    bool isTuned = llvm::none_of(chosen, [&](const auto &entry) {
+      return entry.second.source == ValueSource::CallSite && tuned(entry.first());
+    });
+    for (auto [parameter, fallback] : llvm::zip_equal(function.parameters(), function.defaults)) {
+      StringRef name = parameter->text;
+      if (llvm::is_contained(skipped, parameter))
+        continue;
+      if (std::optional<Value> value = tuned(name); value && (isTuned || !fallback))
+        chosen.try_emplace(
+            name, SourcedValue{*value, ValueSource::Autotune, log_.tuningConfigs[&function.definition].node->range()});
+      else if (fallback)
+        chosen.try_emplace(name, SourcedValue{*fallback, ValueSource::Default, (*parameter)[1].range()});
+      if (isExtra(*parameter) && !chosen.contains(name))
+        scope->names[name] =
+            parameter->passing == syntax::Passing::ExtraKeywords ? python_.make<python::Dict>() : python_.tuple({});
+      else
+        scope->names[name] = chosen.contains(name) ? chosen[name].value : missing(name);
+      if (chosen.contains(name) && !isExtra(*parameter))
+        keep(name, chosen[name]);
+    }
+    return scope;
+  }
+
+  // ---- Tracing
+
+  void build(Function &function) {
+    if (definition_.style == Style::PrimFunc) {
+      auto made = llvm::find_if(log_.primFuncs, [&](PrimFunc *prim) { return &prim->function == &function; });
+      return tracePrimFunc(made != log_.primFuncs.end() ? **made : *python_.make<PrimFunc>(python_, function),
+                           function);
+    }
+    applyDecorators(function);
+    if (definition_.style == Style::Eager)
+      return traceEager(function);
+    log_.primFuncs.clear();
+    Scope *scope = bindValues(function, {});
+    Value result;
+    Interpreter::Outcome outcome =
+        python_.runTask(session_.module, [&] { result = python_.runBody(function, *scope, false); });
+    auto own = llvm::filter_to_vector(
+        log_.primFuncs, [&](PrimFunc *prim) { return function.definition.contains(prim->function.definition); });
+    // A plain function may go on to compile and test its kernel; what happens there does not concern the kernel.
+    if (definition_.style == Style::Bare && !result.as<PrimFunc>() && !own.empty() &&
+        (own.size() == 1 || !result.isUnknown())) {
+      result = own.front();
+      std::erase_if(outcome.findings, [&](const Interpreter::Finding &finding) {
+        return !finding.neededAt.node || !function.definition.contains(*finding.neededAt.node) ||
+               finding.neededAt.node->begin > own.front()->function.definition.end;
+      });
+    }
+    report(outcome);
+    if (auto *prim = result.as<PrimFunc>())
+      return tracePrimFunc(*prim, function);
+    if (!result.isUnknown() && outcome.findings.empty())
+      result = definition_.style == Style::Bare
+                   ? python_.unknown("with these values `" + function.name() + "` defines no `@T.prim_func`",
+                                     &function.definition[0])
+                   : python_.fail(Code::BadValue,
+                                  "`" + function.name() + "` must return a `@T.prim_func`, but it returns " +
+                                      describe(result),
+                                  &function.definition[0]);
+    if (!result.isUnknown())
+      return;
+    blockers_.push_back(result.as<Unknown>());
+    for (PrimFunc *prim : own)
+      python_.speculate(result.as<Unknown>(), [&] { tracePrimFunc(*prim, function); });
+  }
+
+  void finish(Tracer &tracer, Value returned, const Function &traced, const Function &outer) {
+    CompileOptions options =
+        log_.options.lookup(log_.options.contains(&outer.definition) ? &outer.definition : &traced.definition);
+    applyPassConfigs(tracer, options.passConfigs.value, options.passConfigs.node, true);
+    applyCompileFlags(tracer, options.compileFlags.value);
+    tracer.finish(returned, options.outIdx.value, options.outIdx.node);
+  }
+
+  void declare(Tracer &tracer, const Function &function, const Node &parameter, Scope &scope) {
+    const Node *annotation = parameter.children[0];
+    if (!annotation || (annotation->is(Kind::Attribute) && isTensorAnnotation(*annotation)) ||
+        bodyAnnotationOf(function.definition, parameter.text))
+      return;
+    Value type = python_.evaluateIn(*annotation, function.module, function.closure);
+    python_.at(parameter, [&] {
+      scope.names[parameter.text] = tracer.annotate(parameter.text, scope.names[parameter.text], type);
+    });
+  }
+
+  Value traceBody(Tracer &tracer, Function &function, Scope &scope, ArrayRef<const Node *> parameters) {
+    for (const Node *parameter : parameters)
+      python_.at(*parameter, [&] { scope.names[parameter->text] = tracer.addParameter(parameter->text); });
+    for (const Node *parameter : parameters)
+      declare(tracer, function, *parameter, scope);
+    return python_.runBody(function, scope, true);
+  }
+
+  void tracePrimFunc(PrimFunc &prim, const Function &outer) {
+    Function &function = prim.function;
+    prim.asDefined([&] {
+      Tracer tracer(python_, program_, function.definition);
+      Value returned =
+          traceBody(tracer, function, *python_.make<Scope>(function.module, function.closure), function.parameters());
+      finish(tracer, returned, function, outer);
+    });
+    traced_ = &function;
+  }
+
+  enum class Role : uint8_t { Host, Scalar, Tensor };
+
+  Role roleOf(const Function &function, const Node &parameter) {
+    const Node *annotation = bodyAnnotationOf(function.definition, parameter.text);
+    bool isInBody = annotation != nullptr;
+    annotation = isInBody ? annotation : parameter.children[0];
+    if (!annotation || isTensorAnnotation(*annotation))
+      return annotation ? Role::Tensor : Role::Host;
+    Value type;
+    python_.runTask(session_.module,
+                    [&] { type = python_.evaluateIn(*annotation, function.module, function.closure); });
+    if (type.as<DTypeObject>())
+      return Role::Scalar;
+    return type.as<TensorType>() || (isInBody && type.isUnknown()) ? Role::Tensor : Role::Host;
+  }
+
+  /// The tensors of a real call: the caller's inputs, or else those of the call that was found.
+  std::optional<SourcedValue> actualTensor(const Function &function, ArrayRef<const Node *> tensors, StringRef name) {
+    size_t position =
+        llvm::find_if(tensors, [&](const Node *parameter) { return parameter->text == name; }) - tensors.begin();
+    if (position < session_.request.inputs.size()) {
+      const std::vector<int64_t> &shape = session_.request.inputs[position].shape;
+      return SourcedValue{python_.make<python::Tensor>(python::Tensor::Shape(shape.begin(), shape.end()), Value()),
+                          ValueSource::Input,
+                          {}};
+    }
+    std::optional<SourcedValue> given = given_.find(name);
+    return given ? given : fromCall(function, name);
+  }
+
+  /// Traces as far as the first launch with a symbol for each `T.const`, to see which sizes they stand for.
+  void probeConsts(Function &function, const Scope &values, ArrayRef<const Node *> runtime,
+                   ArrayRef<const Node *> tensors) {
+    llvm::DenseMap<Expr *, StringRef> symbols;
+    python_.runTask(session_.module, [&] {
+      Tracer tracer(python_, program_.createSibling(), function.definition);
+      tracer.findConst = [&](Call &, StringRef name) {
+        Expr *symbol = tracer.exprs.symbol(name, DType::Int32);
+        symbols[symbol] = name;
+        return symbol;
+      };
+      tracer.probe = [&](StringRef name, const TensorType &type) {
+        std::optional<SourcedValue> actual = actualTensor(function, tensors, name);
+        auto *tensor = actual ? actual->value.as<python::Tensor>() : nullptr;
+        if (tensor && tensor->shape.size() != type.shape.size() && actual->source == ValueSource::Input)
+          session_.usageErrors.push_back("the input for `" + name.str() + "` has shape " + formatShape(tensor->shape) +
+                                         ", but `" + name.str() + "` is " + formatExtents(type.shape));
+        if (!tensor || tensor->shape.size() != type.shape.size())
+          return;
+        for (auto [declared, numbers] :
+             {std::pair(&type.shape, &tensor->shape), std::pair(&type.strides, &tensor->strides)})
+          for (auto [size, number] : llvm::zip(*declared, *numbers))
+            if (symbols.contains(size))
+              constsFromTensors_.try_emplace(symbols[size],
+                                             SourcedValue{Value::integer(number), actual->source, actual->range});
+      };
+      auto *scope = python_.make<Scope>(function.module, function.closure);
+      scope->names = values.names;
+      traceBody(tracer, function, *scope, runtime);
+    });
+  }
+
+  Value findConst(Call &call, const Function &function, StringRef name) {
+    std::optional<SourcedValue> sourced = given_.find(name);
+    if (!sourced)
+      sourced = fromCall(function, name);
+    if (auto bound = constsFromTensors_.find(name);
+        bound != constsFromTensors_.end() && (!sourced || bound->second.source < sourced->source))
+      sourced = bound->second;
+    if (!sourced)
+      return missing(name);
+    keep(name, *sourced);
+    if (sourced->value.isUnknown() || (sourced->value.index() && !sourced->value.isBool()) || sourced->value.as<Expr>())
+      return sourced->value;
+    return python_.fail(Code::BadValue,
+                        "`" + name + "` is a size, so it must be an int, not " + describe(sourced->value));
+  }
+
+  void traceEager(Function &function) {
+    std::vector<const Node *> runtime, tensors;
+    for (const Node *parameter : function.parameters()) {
+      Role role = roleOf(function, *parameter);
+      if (role != Role::Host)
+        runtime.push_back(parameter);
+      if (role == Role::Tensor)
+        tensors.push_back(parameter);
+    }
+    Scope *scope = bindValues(function, runtime);
+    if (llvm::any_of(tensors, [&](const Node *tensor) { return actualTensor(function, tensors, tensor->text); }))
+      probeConsts(function, *scope, runtime, tensors);
+    Tracer tracer(python_, program_, function.definition);
+    tracer.findConst = [&](Call &call, StringRef name) { return findConst(call, function, name); };
+    finish(tracer, traceBody(tracer, function, *scope, runtime), function, function);
+    traced_ = &function;
+  }
+
+  // ---- Findings
+
+  void add(Code code, const Origin &origin, const std::string &message) {
+    bool isRepeat = llvm::any_of(kernel_.diagnostics, [&](const Diagnostic &earlier) {
+      // One wrong value is usually wrong in several places.
+      return earlier.code == code &&
+             (earlier.range == origin.range || code == Code::BadValue ||
+              ((code == Code::Unsupported || code == Code::UndefinedName) && earlier.message == message));
+    });
+    if (!isRepeat && kernel_.diagnostics.size() < maxFindings)
+      kernel_.diagnostics.emplace_back(code, origin, message);
+  }
+
+  void report(const Unknown &cause, const python::Site &neededAt) {
+    hasFailed_ = hasFailed_ || cause.isMistake();
+    needsValues_ = needsValues_ || cause.code == Code::NeedsValues;
+    isUnsupported_ = isUnsupported_ || cause.code == Code::Unsupported;
+    const Node *where = cause.where.node;
+    bool isOwnFile = where && where->tree == &session_.module.tree();
+    if (cause.code == Code::NeedsValues || (cause.code == Code::SyntaxError && isOwnFile))
+      return;
+    bool isPlaced = where && !where->tree->path().empty() && (cause.isMistake() || cause.aroseInTrace);
+    python::Site site = isPlaced ? cause.where : neededAt.node ? neededAt : python::Site{&definition_.definition()[0]};
+    size_t before = kernel_.diagnostics.size();
+    add(cause.code, site.origin(),
+        isPlaced || StringRef(cause.reason).ends_with("yet")
+            ? cause.reason
+            : "the kernel needs a value that cannot be worked out: " + cause.reason);
+    if (!isPlaced && where && where != site.node && !where->tree->path().empty() && kernel_.diagnostics.size() > before)
+      kernel_.diagnostics.back().related.push_back({where->range(), "the value comes from here"});
+  }
+
+  void report(const Interpreter::Outcome &outcome) {
+    for (const Interpreter::Finding &finding : outcome.findings)
+      report(*finding.cause, finding.neededAt);
+    for (const Diagnostic &warning : outcome.warnings)
+      if (kernel_.diagnostics.size() < maxFindings && !llvm::is_contained(kernel_.diagnostics, warning))
+        kernel_.diagnostics.push_back(warning);
+  }
+
+  /// Next to a syntax error, only the findings that do not rest on other statements can be trusted.
+  void dropFollowOns() {
+    bool isBroken = llvm::any_of(session_.module.tree().diagnostics, [&](const Diagnostic &mistake) {
+      return kernel_.extent.begin <= mistake.range.begin && mistake.range.begin <= kernel_.extent.end &&
+             mistake.code == Code::SyntaxError;
+    });
+    if (!isBroken)
+      return;
+    hasFailed_ = true;
+    needsValues_ = false;
+    std::erase_if(kernel_.diagnostics, [](const Diagnostic &finding) {
+      return finding.code != Code::UnknownApi && finding.code != Code::BadCall;
+    });
+  }
+
+  void askForValues() {
+    std::string names, flags, directive;
+    for (const std::string &name : missing_) {
+      names += (names.empty() ? "`" : &name == &missing_.back() ? " and `" : ", `") + name + "`";
+      flags += " -D " + name + "=...";
+      directive += (directive.empty() ? " " : ", ") + name + "=...";
+    }
+    add(Code::NeedsValues, {kernel_.range, {}},
+        missing_.empty()
+            ? "`" + kernel_.name + "` was given a value that cannot be evaluated"
+            : "`" + kernel_.name + "` needs " + (missing_.size() == 1 ? "a value" : "values") + " for " + names +
+                  ": write `# <typecheck>" + directive + "` above it, or pass `" + flags.substr(1) + "`");
+  }
+
+  void collectRuntimeValues(const launch::Signature &signature) {
+    for (const launch::Parameter &parameter : signature.parameters) {
+      std::optional<SourcedValue> sourced = parameter.isTensor() ? std::nullopt : given_.find(parameter.name);
+      bool isScalar = parameter.kind == launch::Parameter::Kind::Scalar;
+      if (!sourced && isScalar)
+        sourced = fromCall(*traced_, parameter.name);
+      for (auto [node, fallback] : llvm::zip_equal(traced_->parameters(), traced_->defaults))
+        if (!sourced && isScalar && fallback && node->text == parameter.name)
+          sourced = SourcedValue{*fallback};
+      if (sourced && sourced->value.isFloat())
+        kernel_.runtimeValues.push_back({parameter.name, sourced->value.asFloat()});
+      else if (std::optional<int64_t> number = sourced ? sourced->value.index() : std::nullopt)
+        kernel_.runtimeValues.push_back({parameter.name, *number});
+      else if (sourced && sourced->source == ValueSource::Flag && !sourced->value.isUnknown())
+        session_.usageErrors.push_back("`-D " + parameter.name + "` must be a number, not " + describe(sourced->value));
+    }
+  }
+
+  void conclude() {
+    for (Unknown *blocker : blockers_)
+      report(*blocker, {});
+    dropFollowOns();
+    if (needsValues_)
+      askForValues();
+    kernel_.status = hasFailed_       ? KernelStatus::Failed
+                     : needsValues_   ? KernelStatus::NeedsValues
+                     : isUnsupported_ ? KernelStatus::Unsupported
+                                      : KernelStatus::Traced;
+    if (kernel_.status != KernelStatus::Traced) {
+      // Which sizes a kernel has is not known until it has been traced to the end.
+      for (const Definition &flag : session_.request.definitions)
+        if (definition_.chain.front()->source().contains(flag.name))
+          session_.usedDefinitions.insert(flag.name);
+      return;
+    }
+    llvm::Error invalid = traced_ ? program_.verify() : llvm::createStringError("nothing was traced");
+    llvm::Expected<launch::Signature> signature = invalid ? std::move(invalid) : program_.signature();
+    if (!signature) {
+      kernel_.status = KernelStatus::Failed;
+      return add(Code::InternalError, {kernel_.range, {}},
+                 "the front end built invalid IR: " + llvm::toString(signature.takeError()));
+    }
+    collectRuntimeValues(*signature);
+    kernel_.program = program_;
+  }
+
+  static constexpr size_t maxFindings = 50;
+
+  Session &session_;
+  Interpreter &python_;
+  CallLog &log_;
+  const KernelDefinition &definition_;
+  GivenValues &given_;
+  Kernel &kernel_;
+  ir::Program program_;
+  const Function *traced_ = nullptr;
+  llvm::StringMap<SourcedValue> constsFromTensors_;
+  std::vector<std::string> missing_;
+  std::vector<Unknown *> blockers_; ///< What stopped the kernel before it was traced.
+  bool hasFailed_ = false;
+  bool needsValues_ = false;
+  bool isUnsupported_ = false;
+};
+
+} // namespace
+
+void specialize(Session &session, const KernelDefinition &definition, GivenValues &given, Kernel &kernel) {
+  Specializer(session, definition, given, kernel).run();
+}
+
+} // namespace tw::language

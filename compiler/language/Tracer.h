@@ -1,0 +1,169 @@
+// Builds one `tile.func` while the interpreter runs a traced function.
+//
+// Invariant: if no finding was logged, the function passes the verifier and has the form that Tile.td describes.
+#pragma once
+
+#include "ir/Program.h"
+#include "language/Buffers.h"
+#include "python/Interpreter.h"
+
+namespace tw::language {
+
+/// What `T.Kernel(...)` gives.
+class LaunchRequest final : public python::Object {
+public:
+  std::string typeName() const override { return "kernel launch"; }
+  ExprList grid;
+  std::array<int64_t, 3> threads = {128, 1, 1};
+  python::Site site;
+};
+
+/// What `T.serial(...)` and its kin give.
+class LoopRequest final : public python::Object {
+public:
+  enum class Kind : uint8_t { Serial, Unrolled, Parallel, Grid, Persistent, Thread };
+  explicit LoopRequest(Kind kind) : kind(kind) {}
+  std::string typeName() const override { return "run-time loop"; }
+
+  const Kind kind;
+  ExprList extents; ///< A serial loop has one, its end.
+  Expr *start = nullptr;
+  Expr *step = nullptr;
+  int64_t stages = 0;
+  int64_t group = 1; ///< Of a persistent loop; for `Thread`, the axis.
+  python::Site site;
+};
+
+class Tracer final : public python::Staging {
+public:
+  /// Traces in the current task for as long as it lives.
+  Tracer(Interpreter &python, ir::Program program, const Node &definition);
+  ~Tracer() override;
+
+  // ---- The function (Tracer.cpp)
+
+  Pointer *addParameter(StringRef name, StringRef kind = "input");
+  /// A tensor over a pointer, or Unknown.
+  Value declareTensor(Pointer &pointer, const TensorType &type);
+  void setConfig(StringRef key, mlir::Attribute value, bool overrides);
+  /// Marks the outputs, from what the function returned or from `out_idx`.
+  void finish(Value returned, Value outIdx, const Node *outIdxNode);
+
+  bool isStaged(Value condition) override;
+  Value bind(StringRef name, Value value, std::optional<Value> old, Binding binding) override;
+  Value read(StringRef name, Value value) override;
+  Value annotate(StringRef name, Value held, Value annotation) override;
+  void discard(Value value) override;
+  void callUnknown(Unknown &callee) override;
+  void branch(Value condition, Body then, Body otherwise) override;
+  Value select(Value condition, Operand then, Operand otherwise) override;
+  Value logical(syntax::Kind kind, Value left, Operand right) override;
+
+  Lifetime &lifetime() const { return *lifetime_; }
+  bool isInParallel() const { return isInParallel_; }
+  /// Evaluates an expression here, once.
+  Expr *let(Expr *expr);
+  void store(Expr &element, Value stored);
+  /// Whether a statement may stand here; if not, the reason is logged.
+  bool allowsStatement(const llvm::Twine &what);
+  /// The same for an operation that the block's threads carry out together.
+  bool allowsTileOperation(StringRef what);
+
+  // ---- Expressions (Emit.cpp)
+
+  mlir::Value emit(Expr *expr);
+  llvm::SmallVector<mlir::Value, 4> emit(ArrayRef<Expr *> list);
+  /// In the function's body, before the open launch; null if the host cannot evaluate it.
+  mlir::Value emitOnHost(Expr *expr, DType dtype);
+  mlir::Value emit(const Region &region);
+  mlir::Location locate(const python::Site &site);
+  mlir::Location here() { return locate(python.site()); }
+
+  // ---- Loops (Loops.cpp)
+
+  using IndexedBody = llvm::function_ref<void(ArrayRef<Expr *>)>;
+  void loopWhile(Value condition, Body body) override;
+  Value range(python::Arguments arguments) override;
+  bool loop(Value subject, BodyOf body) override;
+  void parallel(ArrayRef<Expr *> extents, const python::Site &site, IndexedBody body);
+  /// Serial loops, one inside the other.
+  void grid(ArrayRef<Expr *> extents, IndexedBody body, ExprList indices = {});
+  void guarded(Expr *condition, Body body) {
+    branch(condition, body, [] {});
+  }
+
+  // ---- Launches (Launches.cpp)
+
+  bool enter(Value manager, BodyOf body) override;
+  /// Puts the builder after the allocations at the top of the launch.
+  void moveToAllocations();
+  Expr *threadIndex(size_t axis);
+
+  struct OpenLaunch {
+    tile::LaunchOp op;
+    LaunchRequest *request = nullptr;
+    Lifetime *lifetime = nullptr;
+    ExprList blockIndices;
+    Expr *thread = nullptr;
+    mlir::Operation *lastAllocation = nullptr;
+  };
+
+  Interpreter &python;
+  const Exprs exprs;
+  mlir::OpBuilder builder;
+  std::optional<OpenLaunch> launch;
+  /// Set for an eager function: the value of each `T.const`.
+  std::function<Value(Call &, StringRef name)> findConst;
+  /// If set, it is told of each tensor parameter, and tracing ends at the first launch.
+  std::function<void(StringRef name, const TensorType &)> probe;
+
+private:
+  friend class Emitter;
+
+  struct Parameter {
+    std::string name;
+    StringRef kind;
+    DType dtype = DType::UInt8;
+    bool isDeclared = false;
+  };
+
+  /// Runs `body` with new ops going to the end of `block`.
+  void inBlock(mlir::Block &block, StringRef construct, Body body);
+  Expr *bound(mlir::Value value, DType dtype, std::optional<Bounds> bounds = std::nullopt);
+  mlir::Value symbol(Expr &expr);
+  Unknown *outlived(StringRef name, const Lifetime &lifetime);
+  Value inExpression(Operand operand);
+  std::vector<int32_t> returnedOutputs(Value returned);
+  std::vector<int32_t> indexedOutputs(Value outIdx, const Node *node);
+  void serial(const LoopRequest &request, Expr *start, Expr *stop, IndexedBody body);
+  void stepped(const LoopRequest &request, IndexedBody body);
+  void persistent(const LoopRequest &request, IndexedBody body);
+
+  ir::Program program_;
+  const Node &definition_;
+  tile::FuncOp func_;
+  Staging *outer_;
+  std::vector<Parameter> parameters_;
+  mlir::NamedAttrList config_;
+  llvm::DenseMap<Expr *, mlir::Value> symbols_;
+  llvm::DenseMap<std::pair<const Node *, const python::Site *>, mlir::LocationAttr> locations_;
+  Lifetime *functionLifetime_;
+  Lifetime *lifetime_;
+  size_t emitted_ = 0;
+  bool isInParallel_ = false;
+  bool isInExpression_ = false;
+  bool isThreadDependent_ = false; ///< Under a branch that not all threads may take.
+};
+
+Tracer *activeTracer(Interpreter &python);
+/// The tracer, if the call may stand here as a statement or as a tile operation; else null, and the call has failed.
+Tracer *statementTracer(Call &call);
+Tracer *tileTracer(Call &call);
+
+/// Merges directly nested parallel loops, and turns one that only fills local buffers into serial loops.
+/// Fails if another is nested in it in a way that cannot be merged.
+mlir::LogicalResult normalizeParallel(tile::ParallelOp loop);
+/// Makes each fragment that no parallel loop or tile operation touches a local buffer.
+void localizeFragments(tile::LaunchOp launch);
+
+} // namespace tw::language

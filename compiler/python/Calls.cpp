@@ -1,0 +1,253 @@
+// Defines and calls functions.
+#include "python/Interpreter.h"
+#include "python/Native.h"
+
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace tw::python {
+
+using syntax::Kind;
+using syntax::Passing;
+
+namespace {
+
+bool holdsYield(const Node &body) {
+  bool found = false;
+  syntax::walk(body, [&](const Node &node) {
+    found = found || node.is(Kind::Yield) || node.is(Kind::YieldFrom);
+    return !found && !node.is(Kind::Def) && !node.is(Kind::Lambda);
+  });
+  return found;
+}
+
+const Node *findParameter(const Function &function, llvm::function_ref<bool(const Node &)> test) {
+  for (const Node *parameter : function.parameters())
+    if (test(*parameter))
+      return parameter;
+  return nullptr;
+}
+
+} // namespace
+
+std::optional<Value> Function::attribute(Interpreter &python, StringRef member) {
+  if (attributes.contains(member))
+    return attributes[member];
+  return member == "__name__" ? std::optional(python.string(name())) : std::nullopt;
+}
+
+bool Function::setAttribute(Interpreter &python, StringRef member, Value value) {
+  attributes[member] = value;
+  return true;
+}
+
+std::optional<Value> Function::call(Interpreter &python, Arguments arguments) {
+  if (python.onCall)
+    python.onCall(*this, arguments);
+  Value scope = python.bindArguments(*this, arguments);
+  return scope.isUnknown() ? scope : python.runBody(*this, *scope.as<Scope>(), false);
+}
+
+std::optional<Value> Partial::call(Interpreter &python, Arguments arguments) {
+  llvm::SmallVector<Argument> all;
+  for (const Argument &early : given)
+    if (early.name.empty() || llvm::none_of(arguments, [&](const Argument &late) { return late.name == early.name; }))
+      all.push_back(early);
+  llvm::append_range(all, arguments);
+  return python.call(callee, all);
+}
+
+Value Interpreter::call(Value callee, Arguments arguments) {
+  llvm::SaveAndRestore deeper(depth_, depth_ + 1);
+  if (!step())
+    return task_.stop;
+  if (callee.isUnknown()) {
+    if (task_.staging)
+      task_.staging->callUnknown(*callee.as<Unknown>());
+    return callee;
+  }
+  std::optional<Value> result = callee.object() ? callee.object()->call(*this, arguments) : std::nullopt;
+  return result ? *result : fail(Code::BadCall, describe(callee) + " cannot be called");
+}
+
+/// Gives the Unknown that hides how many arguments there are, if any.
+Unknown *Interpreter::evaluateArguments(ArrayRef<const Node *> nodes, llvm::SmallVectorImpl<Argument> &arguments) {
+  Unknown *hidden = nullptr;
+  for (const Node *node : nodes) {
+    bool isSpread = node->is(Kind::Starred) || node->is(Kind::DoubleStarred);
+    bool isKeyword = node->is(Kind::Keyword);
+    Value value = evaluate(isSpread || isKeyword ? (*node)[0] : *node);
+    if (node->is(Kind::Starred))
+      value = elements(value);
+    else if (isSpread && !value.as<Dict>() && !value.isUnknown())
+      value = unknown("`**` on " + describe(value) + " is not evaluated", node);
+    if (!isSpread) {
+      arguments.push_back({value, isKeyword ? node->text : StringRef(), node});
+    } else if (value.isUnknown() || !allowSize(arguments.size())) {
+      hidden = value.isUnknown() ? value.as<Unknown>() : task_.stop;
+    } else if (auto *dict = value.as<Dict>()) {
+      for (auto [key, entry] : dict->entries)
+        arguments.push_back({entry, key.string().value_or("?"), node});
+    } else {
+      for (Value item : value.as<Sequence>()->items)
+        arguments.push_back({item, {}, node});
+    }
+  }
+  spend(static_cast<int64_t>(arguments.size() / 4));
+  return hidden;
+}
+
+Value Interpreter::evaluateCall(const Node &node, bool isLoopSubject) {
+  bool isDiscarded = discarded_ == &node;
+  Value callee = evaluate(node[0]);
+  llvm::SmallVector<Argument> arguments;
+  if (Unknown *hidden = evaluateArguments(node.children.drop_front(), arguments)) {
+    // A method that was to change its object has not.
+    if (auto *method = callee.as<Native>(); method && method->self.object() && method->self.object()->isMutable())
+      method->self.object()->taint = hidden;
+    return call(hidden, {});
+  }
+  if (isLoopSubject && callee.as<Native>() && callee.as<Native>()->name == "range")
+    return task_.staging->range(arguments);
+  // A function that we cannot see, called only for its effect, may change the containers that it is given.
+  if (callee.isUnknown() && isDiscarded)
+    for (const Argument &argument : arguments)
+      if (argument.value.as<Dict>() || (argument.value.as<Sequence>() && argument.value.object()->isMutable()))
+        argument.value.object()->taint = callee.as<Unknown>();
+  return call(callee, arguments);
+}
+
+Function *Interpreter::makeFunction(const Node &definition, SourceModule &module, Scope *closure) {
+  // A method does not see the names of its class's body.
+  auto *function = make<Function>(definition, module, closure && closure->isClassBody ? closure->parent : closure);
+  for (const Node *parameter : function->parameters())
+    function->defaults.push_back(parameter->children[1] ? std::optional(evaluateIn((*parameter)[1], module, closure))
+                                                        : std::nullopt);
+  return function;
+}
+
+Value Interpreter::define(const Node &node) {
+  if (node[2].is(Kind::Broken))
+    return evaluate(node[2]);
+  Values decorators;
+  for (const Node *decorator : node[1].children)
+    decorators.push_back(evaluate(*decorator));
+  Value result = node.is(Kind::Def) ? makeFunction(node, *frame().module, frame().scope) : defineClass(node);
+  if (result.as<Function>() && onDefine)
+    onDefine(*result.as<Function>());
+  for (size_t index = decorators.size(); index-- > 0;) {
+    task_.node = &node[1][index];
+    result = call(decorators[index], Argument{result});
+  }
+  return result;
+}
+
+Value Interpreter::defineClass(const Node &node) {
+  auto *type = make<Class>(node.text.str());
+  for (const Node *base : node[2].children)
+    if (!base->is(Kind::Keyword))
+      type->inherit(evaluate(*base));
+  auto *scope = make<Scope>(*frame().module, frame().scope);
+  scope->isClassBody = true;
+  inFrame({.module = frame().module, .scope = scope}, [&] {
+    execute(node[3]);
+    return Value();
+  });
+  type->members = scope->names;
+  for (const Node *statement : node[3].children)
+    if (statement->is(Kind::AnnAssign) && syntax::lastNameOf((*statement)[1]) != "ClassVar" &&
+        !llvm::is_contained(type->fields, (*statement)[0].text))
+      type->fields.push_back((*statement)[0].text);
+  type->finish(*this);
+  return type;
+}
+
+Value Interpreter::match(Function &function, Arguments arguments, Members *surplus) {
+  ArrayRef<const Node *> parameters = function.parameters();
+  const Node *restList =
+      findParameter(function, [](const Node &node) { return node.passing == Passing::ExtraPositional; });
+  const Node *restDict =
+      findParameter(function, [](const Node &node) { return node.passing == Passing::ExtraKeywords; });
+  auto *scope = make<Scope>(function.module, function.closure);
+  Members &bound = scope->names;
+  Values extra;
+  Dict *keywords = restDict ? make<Dict>() : nullptr;
+  size_t next = 0;
+  for (const Argument &argument : arguments) {
+    const Node *parameter = nullptr;
+    if (!argument.name.empty())
+      parameter = findParameter(function, [&](const Node &node) {
+        return node.text == argument.name && (node.passing == Passing::Either || node.passing == Passing::KeywordOnly);
+      });
+    else if (next < parameters.size() && parameters[next]->passing <= Passing::PositionalOnly)
+      parameter = parameters[next++];
+    std::string problem;
+    if (parameter && !bound.insert({parameter->text, argument.value}).second)
+      problem = "gets `" + parameter->text.str() + "` twice";
+    else if (parameter)
+      continue;
+    else if (argument.name.empty() && restList)
+      extra.push_back(argument.value);
+    else if (argument.name.empty())
+      problem = "takes at most " + std::to_string(next) + " positional arguments";
+    else if (keywords)
+      keywords->setItem(*this, string(argument.name), argument.value);
+    else if (surplus)
+      (*surplus)[argument.name] = argument.value;
+    else
+      problem = "has no parameter `" + argument.name.str() + "`";
+    if (!problem.empty())
+      return fail(Code::BadCall, "`" + function.name() + "` " + problem, argument.node);
+  }
+  if (restList)
+    bound[restList->text] = tuple(std::move(extra));
+  if (restDict)
+    bound[restDict->text] = keywords;
+  return scope;
+}
+
+Value Interpreter::bindArguments(Function &function, Arguments arguments) {
+  Value matched = match(function, arguments);
+  auto *scope = matched.as<Scope>();
+  if (!scope)
+    return matched;
+  for (auto [parameter, fallback] : llvm::zip_equal(function.parameters(), function.defaults)) {
+    if (scope->names.contains(parameter->text))
+      continue;
+    if (!fallback)
+      return fail(Code::BadCall, "`" + function.name() + "` needs an argument for `" + parameter->text + "`");
+    scope->names[parameter->text] = *fallback;
+  }
+  return scope;
+}
+
+Value Interpreter::runBody(Function &function, Scope &scope, bool isTraced) {
+  // Recursion on an unknown value has no end that we could find.
+  for (const Frame *outer = task_.frame; outer && task_.doubt; outer = outer->previous)
+    if (outer->function == &function)
+      return task_.doubt;
+  Frame inner{.module = &function.module, .scope = &scope, .function = &function, .isTraced = isTraced};
+  if ((frame().isTraced || frame().caller) && task_.node && reserve(sizeof(Site)))
+    inner.caller = &callSites_.emplace_back(site());
+  auto [known, isNew] = isGenerator_.try_emplace(&function.body());
+  if (isNew)
+    known->second = holdsYield(function.body());
+  if (known->second)
+    inner.yielded = make<Sequence>(Sequence::Kind::Iterator, Values());
+  return inFrame(inner, [&]() -> Value {
+    if (function.definition.is(Kind::Lambda))
+      return evaluate(function.body());
+    Flow flow = execute(function.body());
+    if (task_.stop || frame().mayHaveReturned)
+      return task_.stop ? task_.stop : frame().mayHaveReturned;
+    return frame().yielded ? frame().yielded : flow == Flow::Return ? frame().result : Value();
+  });
+}
+
+Value Interpreter::super() {
+  Function *method = frame().function;
+  if (!method || !method->owner || method->parameters().empty())
+    return unknown("`super()` is not evaluated here");
+  return makeSuper(*this, *method->owner, frame().scope->names.lookup(method->parameters()[0]->text));
+}
+
+} // namespace tw::python
