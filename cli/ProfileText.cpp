@@ -42,15 +42,17 @@ std::string describeTimes(llvm::ArrayRef<profiler::LaunchTimes> launches) {
   return text;
 }
 
+std::string describeRole(const std::string &role) { return role.empty() ? "all threads" : role; }
+
 std::string describeSplit(const Tally &tally, int64_t total) {
   return percent(tally.work, total) + " work, " + percent(tally.waiting, total) + " waiting";
 }
 
 std::string describeSamples(const Attribution &attribution) {
   int64_t total = attribution.total();
-  std::string text = llvm::formatv("{0:N} of resident warps; every percentage is of all of them", total);
+  std::string text = llvm::formatv("{0:N} in all; each percentage is a share of these", total);
   for (const auto &[role, tally] : attribution.byRole())
-    text += "\n" + (role.empty() ? "all threads" : role) + ": " + describeSplit(tally, total);
+    text += "\n" + describeRole(role) + ": " + describeSplit(tally, total);
   return text;
 }
 
@@ -80,13 +82,13 @@ void addExplanations(Listing &listing, const Attribution &attribution) {
   for (const auto &[place, tally] : attribution.places) {
     if (shareOf(tally.total(), total) < leastShareExplained)
       continue;
-    std::string who = place.role.empty() ? "all threads" : place.role;
+    std::string who = "samples in " + describeRole(place.role);
     for (const profiler::SourceLine &call : place.calls)
       who += ", from " + analysis::describeLine(rangeOf(call), place.line.file);
     addRemark(listing, place.line, {{who + ": " + describeSplit(tally, total), Style::Yellow}}, describeReasons(tally));
   }
   for (const auto &[call, tally] : attribution.byCall())
-    addRemark(listing, call, {{"inside this macro call: " + describeSplit(tally, total), Style::Yellow}}, "");
+    addRemark(listing, call, {{"samples inside this macro call: " + describeSplit(tally, total), Style::Yellow}}, "");
 }
 
 std::string gutterCell(llvm::StringRef work, llvm::StringRef waiting) {
