@@ -117,6 +117,7 @@ def _watch_worker(heats: list[Heat], examples: Path, method: Method) -> Iterator
             else:
                 _strike_out(heats, running.name, message)
                 return
+        worker.join(KERNEL_LIMIT_SECONDS)
     finally:
         worker.kill()
         worker.join()

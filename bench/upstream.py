@@ -27,6 +27,7 @@ def _load(case: Case, examples: Path) -> Any:
 
 def build(cases: Sequence[Case], examples: Path) -> dict[str, Callable[..., Any]]:
     """Upstream's own kernels by case name, through its own cache."""
+    tilelang.set_log_level("WARNING")
     with ThreadPoolExecutor() as pool:
         futures = {}
         for case in cases:
