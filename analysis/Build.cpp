@@ -72,7 +72,7 @@ void reportSpills(KernelReport &kernel, const LaunchReport &launch) {
     return finding.code == Code::RegisterSpill && finding.range == fragment.range;
   });
   if (foreseen != kernel.diagnostics.end()) {
-    foreseen->message += "; " + spills;
+    foreseen->message += " (" + spills + ")";
     return;
   }
   llvm::StringRef culprit = fragment == launch.summary.origin ? "" : "; this is the largest fragment";

@@ -26,6 +26,27 @@ llvm::StringRef describeLimit(const Occupancy &occupancy) {
   return occupancy.limit == "blocks" ? "the SM's block slots" : occupancy.limit;
 }
 
+std::string describeBuffers(const passes::LaunchSummary &launch) {
+  std::vector<std::string> parts;
+  int64_t totalBytes = 0;
+  for (const passes::SharedBuffer &buffer : launch.buffers) {
+    parts.push_back(buffer.name + " " + formatBytes(buffer.slotBytes * buffer.slots));
+    totalBytes += buffer.slotBytes * buffer.slots;
+  }
+  std::string text = llvm::join(parts, ", ");
+  if (totalBytes > launch.sharedBytes)
+    text += "; reuse saves " + formatBytes(totalBytes - launch.sharedBytes);
+  return text;
+}
+
+std::string describeRegisterSplit(const passes::LaunchSummary &launch) {
+  std::vector<std::string> parts;
+  for (const passes::Role &role : launch.roles)
+    if (role.registers)
+      parts.push_back(llvm::formatv("{0} {1}", role.name, *role.registers));
+  return parts.empty() ? "" : "at the start; then " + llvm::join(parts, ", ");
+}
+
 HintKind kindOf(passes::Note::Kind kind) {
   switch (kind) {
   case passes::Note::Kind::Buffer:
@@ -63,7 +84,8 @@ Hint launchHint(const LaunchReport &launch, const Gpu &gpu) {
 
   std::vector<std::string> lines = {describeBlock(launch.summary)};
   for (const BudgetRow &row : budgetOf(launch, gpu))
-    lines.push_back(llvm::formatv("{0}: {1} ({2})", row.label, row.text, nameOf(row.provenance)));
+    lines.push_back(llvm::formatv("{0}: {1} ({2}){3}{4}", row.label, row.text, nameOf(row.provenance),
+                                  row.parts.empty() ? "" : " · ", row.parts));
   return {HintKind::Launch, launch.summary.origin, summary, llvm::join(lines, "\n")};
 }
 
@@ -89,10 +111,11 @@ std::vector<BudgetRow> budgetOf(const LaunchReport &launch, const Gpu &gpu) {
 
   std::vector<BudgetRow> rows;
   rows.push_back({"shared", formatBytes(summary.sharedBytes) + " of " + formatBytes(sharedLimit),
-                  share(summary.sharedBytes, sharedLimit), Provenance::Computed, summary.sharedBytes > sharedLimit});
+                  share(summary.sharedBytes, sharedLimit), Provenance::Computed, summary.sharedBytes > sharedLimit,
+                  describeBuffers(summary)});
   rows.push_back({"registers", llvm::formatv("{0} of {1} per thread", launch.registers(), registerLimit),
                   share(launch.registers(), registerLimit), launch.ptxas ? Provenance::Ptxas : Provenance::Estimated,
-                  launch.registers() > registerLimit});
+                  launch.registers() > registerLimit, describeRegisterSplit(summary)});
   if (launch.ptxas) {
     int64_t spills = launch.ptxas->spillBytes;
     rows.push_back({"spills", spills > 0 ? formatBytes(spills) + " per thread" : "none", std::nullopt,
@@ -114,11 +137,8 @@ std::string describeLine(const SourceRange &place, const std::string &here) {
 
 std::string describeBlock(const passes::LaunchSummary &launch) {
   std::string text = llvm::formatv("grid {0}, {1}", launch.grid, formatCount(launch.threads, "thread"));
-  for (auto [index, role] : llvm::enumerate(launch.roles)) {
+  for (auto [index, role] : llvm::enumerate(launch.roles))
     text += llvm::formatv("{0} {1} {2}", index == 0 ? ":" : ",", role.threads, role.name);
-    if (role.registers)
-      text += llvm::formatv(" ({0} registers)", *role.registers);
-  }
   return text;
 }
 
@@ -129,7 +149,9 @@ std::string describeTarget(const KernelReport &kernel) {
 
 std::vector<std::string> describeValues(const KernelReport &kernel) {
   std::vector<std::pair<std::string, std::vector<std::string>>> groups;
-  for (const language::KernelValue &value : kernel.values) {
+  std::vector<language::KernelValue> values = kernel.values;
+  std::ranges::stable_sort(values, {}, &language::KernelValue::source);
+  for (const language::KernelValue &value : values) {
     std::string source = describeSource(value, kernel.range.file);
     auto group = llvm::find_if(groups, [&](const auto &entry) { return entry.first == source; });
     if (group == groups.end())

@@ -19,6 +19,7 @@ struct BudgetRow {
   std::optional<double> share; ///< Of what the GPU allows; above 1 when over.
   Provenance provenance = Provenance::Computed;
   bool isTrouble = false;
+  std::string parts; ///< What the figure is made of: "a 48 KiB, b 96 KiB". May be empty.
 };
 
 /// Shared memory, registers, spills if ptxas ran, and blocks per SM.

@@ -23,6 +23,4 @@ tile_library(TileCli SOURCES
 )
 target_compile_definitions(TileCli PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 
-if(TARGET TileLanguage AND TARGET TileNvrtc AND TARGET TilePasses AND TARGET TilePrinter)
-  tile_executable(tl-analyze SOURCES Main.cpp USES TileCli)
-endif()
+tile_executable(tl-analyze SOURCES Main.cpp USES TileCli)

@@ -6,7 +6,6 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
-#include <cmath>
 #include <set>
 
 namespace tw::cli {
@@ -175,7 +174,7 @@ void printListing(Terminal &terminal, const Listing &listing, Sources &sources) 
 }
 
 std::string drawBar(double share, int cells) {
-  int filled = share > 0 ? std::clamp(static_cast<int>(std::lround(std::min(share, 1.0) * cells)), 1, cells) : 0;
+  int filled = share > 0 ? std::clamp(static_cast<int>(std::min(share, 1.0) * cells), 1, cells) : 0;
   std::string bar;
   for (int cell = 0; cell < cells; ++cell)
     bar += cell < filled ? "█" : "░";

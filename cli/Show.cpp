@@ -41,7 +41,7 @@ void addBudget(Listing &listing, const analysis::LaunchReport &launch, const Gpu
       head.push_back({padded(row.text, barCells + 2 + figureWidth), row.isTrouble ? style : Style::Plain});
     }
     head.push_back({nameOf(row.provenance).str(), Style::Dim});
-    listing.remarks.push_back({range, std::move(head)});
+    listing.remarks.push_back({range, std::move(head), row.parts});
   }
 }
 

@@ -17,6 +17,4 @@ tile_library(TileLsp SOURCES
 )
 target_compile_definitions(TileLsp PUBLIC TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 
-if(TARGET TileLanguage AND TARGET TileNvrtc AND TARGET TilePasses AND TARGET TilePrinter)
-  tile_executable(tl-lsp SOURCES Main.cpp USES TileLsp)
-endif()
+tile_executable(tl-lsp SOURCES Main.cpp USES TileLsp)

@@ -65,11 +65,12 @@ def allowed_for(folder):
 @pytest.mark.parametrize("folder", USES)
 def test_a_folder_includes_only_what_it_may_use(folder):
     forbidden = set(USES) - allowed_for(folder) | {"..", "compiler", "tests"}
+    # tl-opt lives with the passes, but is a program of its own that also prints CUDA.
     crossings = [
         f"{source.relative_to(ROOT)} includes {header}"
         for source in sources_of(folder)
         for header in includes_of(source)
-        if header.split("/")[0] in forbidden
+        if header.split("/")[0] in forbidden and source.name != "OptMain.cpp"
     ]
     assert crossings == []
 
