@@ -26,13 +26,26 @@ llvm::StringRef describeLimit(const Occupancy &occupancy) {
   return occupancy.limit == "blocks" ? "the SM's block slots" : occupancy.limit;
 }
 
+/// The largest first. Barriers and the like are summed.
 std::string describeBuffers(const passes::LaunchSummary &launch) {
+  constexpr size_t mostNamed = 8;
+  constexpr int64_t leastNamedBytes = 256;
+  auto sizeOf = [](const passes::SharedBuffer &buffer) { return buffer.slotBytes * buffer.slots; };
+  std::vector<passes::SharedBuffer> buffers = launch.buffers;
+  std::ranges::stable_sort(buffers, std::greater(), sizeOf);
+
   std::vector<std::string> parts;
   int64_t totalBytes = 0;
-  for (const passes::SharedBuffer &buffer : launch.buffers) {
-    parts.push_back(buffer.name + " " + formatBytes(buffer.slotBytes * buffer.slots));
-    totalBytes += buffer.slotBytes * buffer.slots;
+  int64_t otherBytes = 0;
+  for (const passes::SharedBuffer &buffer : buffers) {
+    totalBytes += sizeOf(buffer);
+    if (parts.empty() || (parts.size() < mostNamed && sizeOf(buffer) >= leastNamedBytes))
+      parts.push_back(buffer.name + " " + formatBytes(sizeOf(buffer)));
+    else
+      otherBytes += sizeOf(buffer);
   }
+  if (otherBytes > 0)
+    parts.push_back("others " + formatBytes(otherBytes));
   std::string text = llvm::join(parts, ", ");
   if (totalBytes > launch.sharedBytes)
     text += "; reuse saves " + formatBytes(totalBytes - launch.sharedBytes);

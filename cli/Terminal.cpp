@@ -33,6 +33,30 @@ int columnsOf(int descriptor) {
   return columns > 0 ? std::max(columns, narrowestWidth) : defaultWidth;
 }
 
+struct Display {
+  std::string text;
+  int columns = 0;
+};
+
+/// Tabs become spaces, and what could move the cursor or reorder the line becomes U+FFFD. The two joiners stay, since
+/// emoji and several scripts need them.
+Display display(llvm::StringRef text) {
+  Display shown;
+  while (!text.empty()) {
+    llvm::StringRef character = analysis::firstCharacter(text);
+    text = text.drop_front(character.size());
+    int columns = character == "\u200C" || character == "\u200D" ? 0 : llvm::sys::unicode::columnWidthUTF8(character);
+    if (character == "\t") {
+      shown.text.append(tabWidth, ' ');
+      shown.columns += tabWidth;
+    } else {
+      shown.text += columns < 0 ? "\uFFFD" : character;
+      shown.columns += columns < 0 ? 1 : columns;
+    }
+  }
+  return shown;
+}
+
 void printMessage(llvm::StringRef label, Style style, const llvm::Twine &message) {
   llvm::outs().flush();
   Terminal terminal = Terminal::err();
@@ -53,7 +77,7 @@ Terminal Terminal::err() { return {llvm::errs(), STDERR_FILENO}; }
 
 Terminal &Terminal::write(const llvm::Twine &text, Style style) {
   constexpr std::array codes = {"0", "1", "2", "1;31", "1;33", "32", "34", "36", "35"};
-  std::string shown = printable(text.str());
+  std::string shown = display(text.str()).text;
   if (colour_ && style != Style::Plain && !shown.empty())
     *stream_ << "\x1b[" << codes[static_cast<size_t>(style)] << 'm' << shown << "\x1b[0m";
   else
@@ -68,20 +92,7 @@ Terminal &Terminal::pad(int columns) {
 
 void Terminal::endLine() { *stream_ << '\n'; }
 
-std::string printable(llvm::StringRef text) {
-  std::string shown;
-  while (!text.empty()) {
-    llvm::StringRef character = analysis::firstCharacter(text);
-    text = text.drop_front(character.size());
-    if (character == "\t")
-      shown.append(tabWidth, ' ');
-    else
-      shown += llvm::sys::unicode::columnWidthUTF8(character) < 0 ? "\uFFFD" : character;
-  }
-  return shown;
-}
-
-int widthOf(llvm::StringRef text) { return llvm::sys::unicode::columnWidthUTF8(printable(text)); }
+int widthOf(llvm::StringRef text) { return display(text).columns; }
 
 std::vector<std::string> wrap(llvm::StringRef text, int width) {
   std::vector<std::string> lines;

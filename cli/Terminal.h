@@ -32,8 +32,6 @@ private:
   int width_;
 };
 
-/// One line of text as `write` shows it: tabs as spaces, and U+FFFD for what a terminal would not print.
-std::string printable(llvm::StringRef text);
 /// The columns that `write` takes for `text`.
 int widthOf(llvm::StringRef text);
 /// Breaks `text` at its line breaks, and at spaces so that lines fit `width` where they can.

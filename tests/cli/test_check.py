@@ -32,7 +32,7 @@ def test_a_finding_has_its_place_source_and_carets(within):
 
 
 def test_carets_allow_for_tabs_and_wide_characters(within):
-    text = MISSPELT.replace("tile", "瓦片").replace("    ", "\t")
+    text = MISSPELT.replace("gian", "len('瓦片') * gian").replace("    ", "\t")
     _, source, carets, *_ = within({"k.py": text})("check", "k.py", expect=1).out.splitlines()
     assert carets.index("^") == source.index("gian") + len("瓦片")
 
