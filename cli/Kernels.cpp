@@ -30,6 +30,10 @@ llvm::Expected<FileBuild> traceFile(const std::string &path, const Options &opti
                                     .inputs = inputs.vec()});
   if (!file.usageErrors.empty())
     return fail(ExitCode::BadUsage, file.usageErrors.front());
+  // What is not a kernel's file may not be Python at all, and one finding says so.
+  std::vector<Diagnostic> &findings = file.header.diagnostics;
+  if (!file.header.usesTileLang && file.header.kernelNames.empty() && findings.size() > 1)
+    findings.erase(findings.begin() + 1, findings.end());
   return file;
 }
 

@@ -11,7 +11,7 @@ struct InlayHint {
   std::string tooltip; ///< Plain text. May be empty.
 };
 
-/// Those of the lines from `firstLine` to `lastLine`, in order.
+/// At most one for each line from `firstLine` to `lastLine`, in order.
 std::vector<InlayHint> inlayHintsOf(const Snapshot &snapshot, int firstLine, int lastLine);
 
 } // namespace tw::lsp

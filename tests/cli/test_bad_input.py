@@ -81,6 +81,11 @@ def test_bytes_that_are_not_text_are_refused(within, form):
     assert "syntax-error" in done.out
 
 
+def test_a_file_that_is_not_python_is_one_finding(analyze):
+    [file] = analyze("check", "docs/cli.md", "--format", "json", expect=1).json()["files"]
+    assert [finding["code"] for finding in file["diagnostics"]] == ["syntax-error"]
+
+
 def test_ptx_without_nvrtc_is_incomplete(within, tmp_path):
     done = within({"k.py": SCALE})("ir", "k.py", "--pass", "ptx", env={"TILEWRIGHT_CUDA_DIR": str(tmp_path)}, expect=3)
     assert "NVRTC" in only_message(done)

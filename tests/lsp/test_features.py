@@ -56,12 +56,13 @@ def test_other_python_files_get_nothing(client, uri, text):
 def test_the_editor_and_the_terminal_agree(client, analyze, root):
     path = root / "examples/gemm.py"
     client.open(path.as_uri(), path.read_text())
-    inlaid = {
-        (hint["position"]["line"] + 1, hint["label"], hint.get("tooltip", "")) for hint in client.hints(path.as_uri())
-    }
+    inlaid = client.hints(path.as_uri())
     shown = analyze("show", path, "--no-ptxas", "--format", "json").json()["files"][0]["kernels"][0]["hints"]
     assert shown
-    assert {(hint["endLine"], hint["summary"], hint["detail"]) for hint in shown} <= inlaid
+    for hint in shown:
+        same_line = hint_on(inlaid, hint["endLine"])
+        assert hint["summary"] in same_line["tooltip" if hint["kind"] == "schedule" else "label"]
+        assert hint["detail"] in same_line.get("tooltip", "")
 
 
 def test_hints_asked_for_right_after_an_edit_are_for_that_edit(client, uri):
