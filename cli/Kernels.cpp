@@ -17,18 +17,21 @@ using analysis::FileReport;
 using analysis::KernelBuild;
 using analysis::Status;
 
-llvm::Expected<FileBuild> traceFile(const std::string &path, const Options &options, Sources &sources,
-                                    llvm::ArrayRef<language::TensorArgument> inputs) {
-  llvm::Expected<const analysis::SourceText &> source = sources.read(path);
+llvm::Expected<FileBuild> traceFile(const KernelRequest &request, const Options &options, Sources &sources) {
+  llvm::Expected<const analysis::SourceText &> source = sources.read(request.path);
   if (!source)
     return source.takeError();
-  FileBuild file = analysis::trace({.path = path,
+  FileBuild file = analysis::trace({.path = request.path,
                                     .text = source->text(),
                                     .kernel = options.kernel,
                                     .definitions = options.definitions,
                                     .gpu = options.gpu,
-                                    .inputs = inputs.vec()});
-  if (!file.usageErrors.empty())
+                                    .inputs = request.inputs,
+                                    .hasAllInputs = request.hasAllInputs});
+  // Inputs are meant for one kernel, so with several the mistake to report is that none was chosen.
+  bool isAmbiguous = (request.hasAllInputs || !request.inputs.empty()) && options.kernel.empty() &&
+                     std::set(file.header.kernelNames.begin(), file.header.kernelNames.end()).size() > 1;
+  if (!file.usageErrors.empty() && !isAmbiguous)
     return fail(ExitCode::BadUsage, file.usageErrors.front());
   // What is not a kernel's file may not be Python at all, and one finding says so.
   std::vector<Diagnostic> &findings = file.header.diagnostics;
@@ -133,7 +136,7 @@ llvm::Expected<Survey> surveyFiles(llvm::ArrayRef<FoundFile> files, const Option
   SelectionCheck selection(options);
   std::optional<std::string> missingNvrtc;
   for (const FoundFile &found : files) {
-    llvm::Expected<FileBuild> file = traceFile(found.path, options, survey.sources, {});
+    llvm::Expected<FileBuild> file = traceFile({.path = found.path}, options, survey.sources);
     if (!file)
       return file.takeError();
     selection.add(*file);
@@ -157,7 +160,7 @@ std::string describeNoKernel(llvm::ArrayRef<std::string> paths) {
 
 llvm::Expected<LoadedKernel> loadKernel(const KernelRequest &request, const Options &options) {
   Sources sources;
-  llvm::Expected<FileBuild> file = traceFile(request.path, options, sources, request.inputs);
+  llvm::Expected<FileBuild> file = traceFile(request, options, sources);
   if (!file)
     return file.takeError();
   SelectionCheck selection(options);

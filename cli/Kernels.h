@@ -34,6 +34,7 @@ struct KernelRequest {
   std::string path;
   Stage stage = Stage::Compiled;
   std::vector<language::TensorArgument> inputs;
+  bool hasAllInputs = false; ///< As in `language::Request`.
   /// Called with the IR of `importStep`, then with that after each pass.
   decltype(passes::Options::afterPass) afterStep;
 };

@@ -73,7 +73,7 @@ public:
     llvm::Expected<std::vector<launch::Input>> inputs = readInputs(inputPaths_);
     if (!inputs)
       return inputs.takeError();
-    KernelRequest request{.path = path_, .stage = stage(), .inputs = describeInputs(*inputs)};
+    KernelRequest request{.path = path_, .stage = stage(), .inputs = describeInputs(*inputs), .hasAllInputs = true};
     llvm::Expected<LoadedKernel> kernel = loadKernel(request, options);
     if (!kernel)
       return kernel.takeError();

@@ -40,6 +40,8 @@ struct Request {
   const Gpu *gpu = nullptr; ///< From `--target` or `--gpu`. Null leaves the choice to the file.
   /// The input tensors in call order. They bind `T.const` names, and only `-D` wins over them.
   std::vector<TensorArgument> inputs;
+  /// Whether `inputs` is all that the caller will pass, so that one too few is bad usage and not a missing value.
+  bool hasAllInputs = false;
 };
 
 /// In order of precedence.

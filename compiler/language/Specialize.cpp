@@ -356,6 +356,12 @@ private:
       if (role == Role::Tensor)
         tensors.push_back(parameter);
     }
+    if (size_t count = session_.request.inputs.size(); session_.request.hasAllInputs && count < tensors.size())
+      session_.usageErrors.push_back(llvm::formatv(
+          "'{0}' takes {1} ({2}), but got {3}", function.definition.text,
+          formatCount(std::ssize(tensors), "input tensor"),
+          llvm::join(llvm::map_range(tensors, [](const Node *tensor) { return StringRef(tensor->text); }), ", "),
+          count));
     Scope *scope = bindValues(function, runtime);
     if (llvm::any_of(tensors, [&](const Node *tensor) { return actualTensor(function, tensors, tensor->text); }))
       probeConsts(function, *scope, runtime, tensors);
