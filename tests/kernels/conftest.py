@@ -1,6 +1,7 @@
 """Runs a kernel through `tl-analyze run` on each back end, and compares its results with NumPy's."""
 
 import itertools
+import re
 from pathlib import Path
 
 import numpy as np
@@ -64,12 +65,12 @@ def gpu_problems(analyze, tmp_path_factory):
 def check(request, run):
     """Checks a kernel's results on one back end. A GPU's must also agree with the simulator's.
 
-    `expected` is an array, or a dictionary from the name of each file that is written. Results have the dtype `out`,
-    which matters only for those that travel as bits. `fp8` raises sm_80 to the first target with fp8 tensor cores.
+    `expected` is an array, or a dictionary from the name of each file that is written. `fp8` raises
+    sm_80 to the first target with fp8 tensor cores.
     """
     on, backend_target = BACKENDS[request.param]
 
-    def compare(kernel, inputs, expected, *flags, out=None, tolerance=None, fp8=False, **values):
+    def compare(kernel, inputs, expected, *flags, tolerance=None, fp8=False, **values):
         target = "sm_89" if fp8 and backend_target == "sm_80" else backend_target
         if on == "gpu" and (problem := request.getfixturevalue("gpu_problems").get(target)):
             pytest.skip(problem)
@@ -77,7 +78,8 @@ def check(request, run):
         def results(where):
             result = run(kernel, inputs, "--on", where, "--target", target, *flags, **values)
             assert "uninitialized-read" not in result.err, result.err
-            return {name: array.view(dtype_of(out)) if out else array for name, array in result.arrays.items()}
+            written = re.findall(r"(\w+)\.npy: .* (\w+)$", result.out, re.M)
+            return {name: result.arrays[name].view(dtype_of(dtype)) for name, dtype in written}
 
         actual = results(on)
         references = [expected if isinstance(expected, dict) else {"out0": expected}]

@@ -39,4 +39,4 @@ def test_attention(check, rng, case):
     by_head = [x.swapaxes(1, 2) for x in (q, np.repeat(k, groups, axis=2), np.repeat(v, groups, axis=2))]
     expected = attention(*by_head, values["causal"]).swapaxes(1, 2)
     tolerance = 4e-3 if dtype == "float16" else 3e-2
-    check("attention:grouped", [q, k, v], expected, out=dtype, tolerance=tolerance, dtype=f"T.{dtype}", **values)
+    check("attention:grouped", [q, k, v], expected, tolerance=tolerance, dtype=f"T.{dtype}", **values)

@@ -41,7 +41,7 @@ def test_arithmetic_in_each_type(check, rng, dtype):
     x, y = sample(rng, 1000, dtype), sample(rng, 1000, dtype)
     expected = np.maximum(wide(x), y) * wide(y) - x if is_float(x.dtype) else np.maximum(x, y) * y - x
     values = {"f": "lambda x, y: T.max(x, y) * y - x", "dtype": f"T.{dtype}", "result": f"T.{dtype}"}
-    check("elementwise:apply", [x, y], expected, out=dtype, threads=96, **values)
+    check("elementwise:apply", [x, y], expected, threads=96, **values)
 
 
 def test_comparison_into_bool(check, rng):
@@ -77,7 +77,7 @@ def test_casts_round_exactly(check, rng, source, result, via):
     limit = {"float8_e4m3fn": 448, "float8_e5m2": 57344}.get(result, np.inf)
     expected = (wide(x).clip(-limit, limit) if is_float(x.dtype) else x).astype(dtype_of(result))
     values = {"dtype": f"T.{source}", "result": f"T.{result}", "via": f"T.alloc_{via}"}
-    check("elementwise:convert", [x], expected, out=result, tolerance=0, **values)
+    check("elementwise:convert", [x], expected, tolerance=0, **values)
 
 
 def test_float_to_integer_saturates(check):
@@ -122,7 +122,7 @@ def test_reads_past_every_edge(check, rng, through_shared):
 def test_gather(check, rng):
     table, rows = sample(rng, (30, 72), "bfloat16"), rng.integers(-3, 34, 21).astype(np.int32)
     expected = wide(table)[rows % 30] * ((rows >= 0) & (rows < 30))[:, None]
-    check("elementwise:gather", [table, rows], expected, out="bfloat16")
+    check("elementwise:gather", [table, rows], expected)
 
 
 @pytest.mark.parametrize("strides", [(100, 2), (50, 1), (1, 20)], ids=str)

@@ -17,7 +17,7 @@ def matmul(check, rng):
         # The tensor cores ignore the low 13 bits of a float32.
         cut = [(x.view(np.int32) & ~0x1FFF).view(np.float32) if dtype == "float32" else x for x in (a, b)]
         inputs = [np.ascontiguousarray(a.T if ta else a), np.ascontiguousarray(b.T if tb else b)]
-        types = {"dtype": f"T.{dtype}", "result": f"T.{result}", "out": result, "fp8": "float8" in dtype}
+        types = {"dtype": f"T.{dtype}", "result": f"T.{result}", "fp8": "float8" in dtype}
         check("gemms:matmul", inputs, wide(cut[0]) @ wide(cut[1]), *flags, ta=ta, tb=tb, **types, **values)
 
     return compare

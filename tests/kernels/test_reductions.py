@@ -43,7 +43,7 @@ def test_combiners(check, rng, how, dtype, dim):
     if how in ("max", "min") and dtype not in ("uint8", "int8"):
         x = (np.abs(wide(x)) * (-1 if how == "max" else 1)).astype(x.dtype)
     expected = REFERENCES[how](wide(x), axis=dim + 1)
-    check("reductions:reduce", [x], expected, out=dtype, how=f"T.reduce_{how}", dtype=f"T.{dtype}", dim=dim)
+    check("reductions:reduce", [x], expected, how=f"T.reduce_{how}", dtype=f"T.{dtype}", dim=dim)
 
 
 def test_maximum_skips_nan(check, rng):
@@ -79,7 +79,7 @@ def test_layer_norm(check, rng, shape, rows, dtype):
     inputs = [sample(rng, size, dtype) for size in (shape, shape[1], shape[1])]
     x, gamma, beta = map(wide, inputs)
     expected = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5) * gamma + beta
-    check("reductions:layer_norm", inputs, expected, out=dtype, rows=rows, dtype=f"T.{dtype}")
+    check("reductions:layer_norm", inputs, expected, rows=rows, dtype=f"T.{dtype}")
 
 
 @pytest.mark.parametrize(("shape", "stages"), [((16, 640), 2), ((11, 333), 3), ((3, 50), 0)])
