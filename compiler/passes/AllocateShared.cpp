@@ -149,8 +149,10 @@ SharedPlan planSharedMemory(tile::LaunchOp launch) {
   for (tile::CopyOp copy : collect<tile::CopyOp>(launch))
     if (goesVia(copy, attrs::viaTma))
       lifetimes[facts::allocOf(copy.getDest())].first = 0;
+  // Reusing a few bytes would save nothing and cost a barrier.
+  constexpr int64_t smallBytes = 256;
   for (auto alloc : launch.getOps<tile::AllocOp>())
-    if (alloc.getArrivals())
+    if (alloc.getArrivals() || (lifetimes.contains(alloc) && totalBytesOf(alloc) <= smallBytes))
       lifetimes[alloc] = always;
   if (launch->getParentOfType<tile::FuncOp>().isEnabled("tl.disable_shared_memory_reuse"))
     for (auto &entry : lifetimes)

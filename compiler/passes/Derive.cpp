@@ -45,7 +45,9 @@ void takeDigits(MutableArrayRef<PartialAxis> axes, const IndexPattern &pattern, 
       if (from.cover() == factor)
         axis = {from.digits, llvm::divideCeilSigned(extent, factor), false, true};
     } else if (auto parts = layout::splitDigits(from.digits, factor)) {
-      auto exact = layout::splitDigits(parts->second, extent);
+      // The top variable takes all that is left, under a mask if it is shorter: other threads do not hold its elements.
+      auto exact =
+          loopAxis == pattern.terms.back().loopAxis ? std::nullopt : layout::splitDigits(parts->second, extent);
       axis = {exact ? exact->first : parts->second, 1, true, true};
     }
   }

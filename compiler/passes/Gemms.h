@@ -16,8 +16,8 @@ inline DType operandTypeOf(tile::GemmOp gemm) { return tile::regionOf(gemm.getA(
 /// How much of K one instruction covers.
 inline int64_t instructionK(tile::GemmOp gemm) { return layout::instructionKBytes / bytesOf(operandTypeOf(gemm)); }
 
-/// The widest wgmma that divides a warp group's columns, or 0 if there is none.
-int64_t wgmmaColumns(int64_t columns, DType operands);
+/// The widest wgmma that divides a warp group's columns, with this many warps along N; 0 if there is none.
+int64_t wgmmaColumns(tile::GemmOp gemm, int64_t warpColumns);
 
 /// The layout of operand 0 (A), 1 (B) or 2 (C) in a fragment of this shape, which may have leading axes of 1.
 layout::Layout operandLayout(tile::GemmOp gemm, unsigned operand, llvm::ArrayRef<int64_t> shape);

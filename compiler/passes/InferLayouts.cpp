@@ -19,8 +19,8 @@ using tw::layout::Layout;
 namespace tw::passes {
 namespace {
 
-/// An axis longer than this is not kept whole in each thread just to avoid a conversion.
-constexpr int64_t maxWholeAxis = 256;
+/// Axes are not kept whole in each thread, just to avoid a conversion, if that takes more slots than this.
+constexpr int64_t maxWholeSlots = 256;
 
 struct Loop;
 
@@ -138,8 +138,11 @@ private:
   }
 
   void keepWhole(tile::AllocOp fragment, size_t axis) {
-    int64_t extent = fragment.getType().getShape()[axis];
-    if (extent == 1 || extent > maxWholeAxis || layoutOf(fragment) || !wholeAxes_.insert({fragment, axis}).second)
+    ArrayRef<int64_t> shape = fragment.getType().getShape();
+    int64_t slots = 1;
+    for (auto [other, extent] : llvm::enumerate(shape))
+      slots *= other == axis || wholeAxes_.contains({fragment, other}) ? extent : 1;
+    if (shape[axis] == 1 || slots > maxWholeSlots || layoutOf(fragment) || !wholeAxes_.insert({fragment, axis}).second)
       return;
     for (tile::ReduceOp reduce : reduces_)
       if (facts::allocOf(reduce.getDest()) == fragment)

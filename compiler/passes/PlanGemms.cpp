@@ -47,7 +47,7 @@ private:
       int64_t columns = warps() / rows;
       if (warps() % rows != 0 || gemm.getM() % (16 * rows) != 0 || gemm.getN() % (8 * columns) != 0)
         continue;
-      if (!wgmma || (rows % warpsPerGroup == 0 && wgmmaColumns(gemm.getN() / columns, operandTypeOf(gemm)) != 0))
+      if (!wgmma || (rows % warpsPerGroup == 0 && wgmmaColumns(gemm, columns) != 0))
         grids.push_back({rows, columns});
     }
     return grids;
@@ -147,7 +147,7 @@ private:
     if (!gemm.getWgmma() || isKMajor(gemm, operand))
       return narrowPanels(facts::allocOf(region));
     // Along M or N, each instruction must start where a panel does.
-    int64_t span = operand == 0 ? 64 : wgmmaColumns(gemm.getN() / warpGridOf(gemm).columns, operandTypeOf(gemm));
+    int64_t span = operand == 0 ? 64 : wgmmaColumns(gemm, warpGridOf(gemm).columns);
     auto elements = static_cast<int64_t>(llvm::MinAlign(span, facts_.alignmentOf(region.getOffsets().back())));
     narrowPanels(facts::allocOf(region), elements * bytesOf(operandTypeOf(gemm)));
   }
@@ -184,8 +184,7 @@ private:
     StringRef operandA = isShared(gemm.getA()) ? "shared memory" : "registers";
     if (wgmma)
       return context_.note(Note::Kind::Gemm, gemm.getLoc(),
-                           llvm::formatv("wgmma m64n{0}k{1}, A from {2}",
-                                         wgmmaColumns(gemm.getN() / grid.columns, operandTypeOf(gemm)),
+                           llvm::formatv("wgmma m64n{0}k{1}, A from {2}", wgmmaColumns(gemm, grid.columns),
                                          instructionK(gemm), operandA),
                            llvm::formatv("B is shared and M is a multiple of 64; {0}x{1} warp groups",
                                          grid.rows / warpsPerGroup, grid.columns));
@@ -246,10 +245,13 @@ private:
 
 } // namespace
 
-int64_t wgmmaColumns(int64_t columns, DType operands) {
-  int64_t step = isFloat(operands) ? 8 : 16;
-  int64_t width = 256;
-  while (width != 0 && columns % width != 0)
+int64_t wgmmaColumns(tile::GemmOp gemm, int64_t warpColumns) {
+  // ptxas can spill around an instruction but not within one, so its accumulator must fit beside a producer.
+  constexpr int otherRegisters = 32;
+  int threads = static_cast<int>(gemm->getParentOfType<tile::LaunchOp>().getThreads());
+  int64_t step = isFloat(operandTypeOf(gemm)) ? 8 : 16;
+  int64_t width = std::min(256, 2 * (registerBudget(threads + warpSize, 1) - otherRegisters));
+  while (width != 0 && gemm.getN() / warpColumns % width != 0)
     width -= step;
   return width;
 }

@@ -69,10 +69,10 @@ private:
 
   void planRoles() {
     int needed = neededRegisters();
-    blocks_ = std::clamp(blocksThatFit(planSharedMemory(launch_).totalBytes), 1, maxPlannedBlocks);
+    blocks_ = std::clamp(blocksThatFit(planSharedMemory(launch_).totalBytes), 1,
+                         context_.tuning.blocksPerSm.value_or(maxPlannedBlocks));
     while (blocks_ > 1 && splitRegisters(blocks_, needed).consumer < needed)
       --blocks_;
-    blocks_ = context_.tuning.blocksPerSm.value_or(blocks_);
     RegisterSplit split = splitRegisters(blocks_, needed);
     launch_.setMinBlocks(blocks_);
     launch_->setAttr(attrs::roles, Builder(launch_).getDenseI32ArrayAttr(

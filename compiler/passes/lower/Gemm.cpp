@@ -84,7 +84,7 @@ void Lowering::lowerWgmma(tile::GemmOp gemm) {
   tile::BufferType aType = tile::regionOf(gemm.getA()).getBufferType();
   bool aIsShared = aType.getScope() == tile::Scope::Shared;
   int64_t groupColumns = gemm.getN() / warps.columns;
-  int64_t width = wgmmaColumns(groupColumns, dtype);
+  int64_t width = wgmmaColumns(gemm, warps.columns);
   Int firstRow = warps.rows == 4 ? number(0) : warp() % warps.rows / 4 * 64;
   Int firstColumn = warps.columns == 1 ? number(0) : warp() / warps.rows * groupColumns;
   auto describeA = aIsShared ? describeOperand(gemm, 0, firstRow) : nullptr;
