@@ -105,9 +105,12 @@ Attribution attribute(const Samples &samples, const cuda::LineTable &table, llvm
   for (const InstructionSamples &instruction : samples.instructions) {
     size_t site = table.siteAt(instruction.kernel, instruction.offsetBytes).value_or(sites.size());
     bool hasLine = site < sites.size() && sites[site].origin.range.isKnown();
+    // The hardware reports a wait for the warp group's own wgmma as a barrier, but the tensor cores are at work.
+    bool isWgmma = table.waitsForWgmma(instruction.kernel, instruction.offsetBytes);
     for (const auto &[reason, count] : instruction.byReason)
       if (count > 0)
-        (hasLine ? result.places[placeOf(sites[site])] : result.unattributed).add(reason, count);
+        (hasLine ? result.places[placeOf(sites[site])] : result.unattributed)
+            .add(isWgmma && reason == "barrier" ? "gmma" : reason, count);
   }
   return result;
 }

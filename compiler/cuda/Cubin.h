@@ -28,12 +28,15 @@ public:
   /// The site of the instruction `offsetBytes` into a kernel. Inlined device functions count for their caller.
   /// A site past the end of `Source::sites` is possible only in a damaged cubin.
   std::optional<size_t> siteAt(llvm::StringRef kernel, uint64_t offsetBytes) const;
+  /// Whether that instruction is `wgmma.wait_group`.
+  bool waitsForWgmma(llvm::StringRef kernel, uint64_t offsetBytes) const;
 
   /// For each kernel, the offsets at which the site changes.
   using Rows = std::map<std::string, std::map<uint64_t, std::optional<size_t>>, std::less<>>;
 
 private:
   Rows rows;
+  std::map<std::string, std::string, std::less<>> code;
 };
 
 } // namespace tw::cuda

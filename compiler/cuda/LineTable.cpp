@@ -17,6 +17,10 @@ namespace elf = llvm::ELF;
 /// Its first operand is the row of the call, counted from 1 within the sequence, or 0 outside inlined code.
 constexpr uint8_t inlinedAtOpcode = 0x90;
 
+/// The low bits of WARPGROUP.DEPBAR on sm_90a, as `nvdisasm -hex` shows them.
+constexpr uint16_t wgmmaWaitOpcode = 0x9C5;
+constexpr uint16_t opcodeMask = 0xFFF;
+
 /// What lies past the end of the file reads as zero, so damage gives empty sections.
 class ElfFile {
 public:
@@ -225,6 +229,8 @@ llvm::Expected<LineTable> LineTable::read(llvm::StringRef cubin) {
     return llvm::createStringError("cannot read the cubin's line table: " + llvm::toString(rows.takeError()));
   LineTable table;
   table.rows = std::move(*rows);
+  for (const auto &[kernel, sites] : table.rows)
+    table.code[kernel] = file.contents(file.section(".text." + kernel)).str();
   return table;
 }
 
@@ -234,6 +240,14 @@ std::optional<size_t> LineTable::siteAt(llvm::StringRef kernel, uint64_t offsetB
     return std::nullopt;
   auto next = function->second.upper_bound(offsetBytes);
   return next == function->second.begin() ? std::nullopt : std::prev(next)->second;
+}
+
+bool LineTable::waitsForWgmma(llvm::StringRef kernel, uint64_t offsetBytes) const {
+  auto function = code.find(kernel);
+  if (function == code.end())
+    return false;
+  return (ElfFile::entry<uint16_t>(llvm::StringRef(function->second).substr(offsetBytes), 0) & opcodeMask) ==
+         wgmmaWaitOpcode;
 }
 
 } // namespace tw::cuda

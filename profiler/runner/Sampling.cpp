@@ -11,9 +11,9 @@ namespace {
 constexpr int64_t sampledNanoseconds = 10'000'000;
 constexpr int64_t mostPasses = 200;
 /// The period is a power of two of cycles. It grows with the time sampled, so that the hardware's buffer suffices.
-constexpr uint32_t shortestPeriod = 7;
+constexpr uint32_t shortestPeriod = 8;
 constexpr uint32_t longestPeriod = 31;
-constexpr int64_t nanosecondsForShortestPeriod = 2'000'000;
+constexpr int64_t nanosecondsForShortestPeriod = 4'000'000;
 constexpr size_t instructionsPerBuffer = 8192;
 constexpr size_t scratchBytes = size_t{16} << 20;
 

@@ -42,6 +42,14 @@ TEST_CASE("a warp that is parked at the closing barrier counts as waiting") {
   CHECK(shared.work < recordedTotal / 50);
 }
 
+// data/gemm.cubin is examples/gemm.py for sm_90a. An H100 reported barrier stalls at the WARPGROUP.DEPBAR at 0xA90.
+TEST_CASE("waiting for wgmma is tensor-core work, and any other barrier is waiting") {
+  Samples samples{{{"gemm_kernel", 0xA90, {{"barrier", 7}}}, {"gemm_kernel", 0xA80, {{"barrier", 2}}}}};
+  Tally tally = attribute(samples, valueOf(cuda::LineTable::read(readData("gemm.cubin"))), {}).unattributed;
+  CHECK(tally.byReason == ReasonCounts{{"barrier", 2}, {"gmma", 7}});
+  CHECK(tally.work == 7);
+}
+
 TEST_CASE("samples with no line still count") {
   Samples samples{{{"scale", 1 << 20, {{"selected", 3}}}, {"other", 0, {{"barrier", 4}, {"new_reason", 1}}}}, 5};
   Attribution attribution = attributeToScale(samples);
