@@ -10,10 +10,13 @@ TW_DEVICE void prefetchMap(const TensorMap &map) { asm volatile("prefetch.tensor
 
 TW_DEVICE void commitStores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
 
-// Afterwards the stores have read their source; they may not have landed.
-template <int Pending>
+// Afterwards the stores have read their source, and with `Landed`, written their destination.
+template <int Pending, bool Landed = false>
 TW_DEVICE void waitStores() {
-  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
+  if constexpr (Landed)
+    asm volatile("cp.async.bulk.wait_group %0;" ::"n"(Pending) : "memory");
+  else
+    asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");
 }
 
 } // namespace tw

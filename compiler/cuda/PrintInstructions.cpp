@@ -113,8 +113,10 @@ private:
                                      list(op->getOperands())));
         })
         .Case([&](thread::CommitOp commit) { return queueCall("commit", commit.getQueue(), ""); })
-        .Case(
-            [&](thread::WaitOp wait) { return queueCall("wait", wait.getQueue(), format("<{0}>", wait.getPending())); })
+        .Case([&](thread::WaitOp wait) {
+          return queueCall("wait", wait.getQueue(),
+                           format("<{0}{1}>", wait.getPending(), wait.getLanded() ? ", true" : ""));
+        })
         .Case([&](thread::ElectOp) { return from("roles", "elect()"); })
         .Case([&](thread::FenceProxyOp) { return from("roles", "fenceProxy()"); })
         .Case([&](thread::MbarrierInitOp init) {

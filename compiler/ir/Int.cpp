@@ -118,10 +118,16 @@ scf::ForOp createFor(Builder &builder, Value start, Value stop, Value step, func
 }
 
 void createUnrolled(Builder &builder, int64_t count, function_ref<void(Int)> body) {
+  createLoop(builder, count, count <= maxUnrolledSlots, body);
+}
+
+void createLoop(Builder &builder, int64_t count, bool isUnrolled, function_ref<void(Int)> body) {
   Int zero(builder, 0);
   if (count == 1)
     return body(zero);
-  createFor(builder, zero, zero + count, zero + 1, body)->setAttr(tile::unrollAttr, builder.getUnitAttr());
+  scf::ForOp loop = createFor(builder, zero, zero + count, zero + 1, body);
+  if (isUnrolled)
+    loop->setAttr(tile::unrollAttr, builder.getUnitAttr());
 }
 
 } // namespace tw::ir

@@ -64,8 +64,11 @@ void createIf(Builder &builder, mlir::Value condition, llvm::function_ref<void()
 /// `condition ? body() : 0` for a scalar of `type`; just `body()` if the condition is null.
 mlir::Value createOrZero(Builder &builder, mlir::Value condition, mlir::Type type,
                          llvm::function_ref<mlir::Value()> body);
-/// A loop from 0 to `count` for NVRTC to unroll; no loop if it would run once.
+/// An array this long is in memory whatever is done, and unrolling its loops would only make NVRTC slow.
+constexpr int64_t maxUnrolledSlots = 512;
+/// A loop from 0 to `count` for NVRTC to unroll, up to that limit; no loop if it would run once.
 void createUnrolled(Builder &builder, int64_t count, llvm::function_ref<void(Int)> body);
+void createLoop(Builder &builder, int64_t count, bool isUnrolled, llvm::function_ref<void(Int)> body);
 mlir::scf::ForOp createFor(Builder &builder, mlir::Value start, mlir::Value stop, mlir::Value step,
                            llvm::function_ref<void(Int)> body);
 

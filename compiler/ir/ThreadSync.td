@@ -26,8 +26,8 @@ def Thread_CommitOp : Thread_Op<"commit"> {
 }
 
 def Thread_WaitOp : Thread_Op<"wait"> {
-  let summary = "The queue's `wait_group`. For stores it is the `.read` form: only the source is free afterwards";
-  let arguments = (ins Tile_Queue:$queue, I32Attr:$pending);
+  let summary = "The queue's `wait_group`. Unless `landed`, stores take the `.read` form, which frees only the source";
+  let arguments = (ins Tile_Queue:$queue, I32Attr:$pending, UnitAttr:$landed);
   let assemblyFormat = "$queue $pending attr-dict";
 }
 

@@ -121,6 +121,9 @@ private:
   static bool conflict(const Event &earlier, const Event &later) {
     const facts::Access &first = earlier.access;
     const facts::Access &second = later.access;
+    // TMA stores are not ordered among themselves, and a later trip may store to the same place.
+    if (isa<tile::TmaStoreOp>(first.op()) && first.op() == second.op())
+      return true;
     if (!first.writes && !second.writes)
       return false;
     if (first.root != second.root)

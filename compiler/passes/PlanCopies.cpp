@@ -108,12 +108,22 @@ private:
                   "whole tile, rows aligned to 16 B; the producer warp issues it ahead");
   }
 
+  /// A prefetched buffer has one slot for each trip.
+  std::string obstacleToPrefetch(tile::CopyOp copy, scf::ForOp loop) const {
+    if (copy->getParentOp() != loop)
+      return "it is under a condition";
+    for (const facts::Fill &fill : fills_.all())
+      if (fill.copy != copy && fill.buffer() == facts::allocOf(copy.getDest()) && loop->isAncestor(fill.copy))
+        return llvm::formatv("a trip fills `{0}` more than once", facts::nameOf(copy.getDest()));
+    return fills_.obstacleToRunningAhead(copy);
+  }
+
   void planThreadLoad(tile::CopyOp copy, StringRef obstacle, bool sourceIsWritten) {
     std::string why = ("not TMA: " + obstacle).str();
     scf::ForOp loop = pipelineAround(copy);
     bool prefetches = loop && stagesOf(loop) > 1;
     if (prefetches) {
-      std::string late = copy->getParentOp() == loop ? fills_.obstacleToRunningAhead(copy) : "it is under a condition";
+      std::string late = obstacleToPrefetch(copy, loop);
       prefetches = late.empty();
       if (!prefetches)
         why = (late == obstacle ? "neither TMA nor prefetched: " : why + "; not prefetched: ") + late;

@@ -17,12 +17,6 @@ std::string obstacleToTmaStore(tile::CopyOp copy, const layout::SharedLayout &ti
   for (const facts::Access &access : facts::accessesOf(launch))
     if (access.root == tensor && access.op() != copy)
       return llvm::formatv("the kernel touches `{0}` elsewhere too", facts::nameOf(copy.getDest()));
-  // TMA stores are not ordered among themselves, so each trip of a loop must store somewhere else.
-  for (Operation *parent = copy->getParentOp(); parent != launch; parent = parent->getParentOp()) {
-    auto loop = dyn_cast<scf::ForOp>(parent);
-    if (isa<scf::WhileOp>(parent) || (loop && !facts::dependsOn(copy.getDest(), loop.getInductionVar())))
-      return "a loop stores to the same place again";
-  }
   return "";
 }
 

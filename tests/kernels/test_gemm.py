@@ -236,3 +236,15 @@ def test_state_carried_through_shared_memory(check, rng):
     chunk = np.arange(256) // 64
     expected = (wide(keys) @ wide(keys).T * (chunk[:, None] > chunk)) @ wide(values)
     check("gemms:recurrent", [keys, values], expected, tolerance=3e-3)
+
+
+@pytest.mark.parametrize("stages", [1, 2, 3])
+def test_one_buffer_filled_twice_a_trip(check, rng, stages):
+    a, b, d = halves(rng, (64, 160), (160, 64), (160, 64))
+    check("gemms:one_buffer_for_two", [a, b, d], wide(a) @ (wide(b) + wide(d)), stages=stages)
+
+
+@pytest.mark.parametrize("rows", [4, 16, 40])
+def test_first_rows_stored_on_every_trip(check, rng, rows):
+    a, b = halves(rng, (64, 160), (160, 64))
+    check("gemms:first_rows", [a, b], (wide(a) @ wide(b))[:rows], rows=rows)

@@ -187,7 +187,9 @@ void Lowering::lowerArrive(tile::ArriveOp arrive) {
 }
 
 void Lowering::lowerWait(tile::WaitOp wait) {
-  thread::WaitOp::create(builder_, wait.getQueue(), wait.getPending());
+  // At the block's end a store need only have read its source; in a loop, the next store must not overtake it.
+  bool mustLand = wait.getQueue() == tile::Queue::Stores && wait->getParentOfType<LoopLikeOpInterface>();
+  thread::WaitOp::create(builder_, wait.getQueue(), wait.getPending(), mustLand);
   for (Value region : wait.getFilled())
     thread::PinOp::create(builder_, arrayOf(region));
 }

@@ -234,10 +234,8 @@ void Lowering::lowerParallel(tile::ParallelOp loop) {
   };
   ir::createIf(builder_, writesFragment ? Value() : isFirstReplica, [&] {
     int64_t groups = layout.slots() / size;
-    if (usesFragment || groups <= maxUnrolledGroups)
-      ir::createUnrolled(builder_, groups, body);
-    else
-      ir::createFor(builder_, number(0), number(groups), number(1), body);
+    ir::createLoop(builder_, groups,
+                   usesFragment ? layout.slots() <= ir::maxUnrolledSlots : groups <= maxUnrolledGroups, body);
   });
   iteration_ = Iteration();
   builder_.setLoc(loop.getLoc());

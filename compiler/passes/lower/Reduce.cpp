@@ -29,7 +29,7 @@ void Lowering::lowerReduce(tile::ReduceOp reduce) {
 
   // Several running results in each thread keep the chain of dependent instructions short.
   auto chains = static_cast<int64_t>(llvm::MinAlign(line.slots(), line.slots() >= 16 ? 4 : 1));
-  ir::createUnrolled(builder_, resultLayout.slots(), [&](Int slot) {
+  ir::createLoop(builder_, resultLayout.slots(), sourceLayout.slots() <= ir::maxUnrolledSlots, [&](Int slot) {
     Value running = createArray("running", chains, type);
     Ints element = coordinatesOf(resultLayout, Source::Slot, slot);
     auto contributionAt = [&](Int step) {

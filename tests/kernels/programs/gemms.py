@@ -449,3 +449,50 @@ def recurrent(Keys, Values):
             T.gemm(keys, values, state, transpose_A=True)
             T.copy(y, Y[chunk * 64, 0])
     return Y
+
+
+@tilelang.jit
+def one_buffer_for_two(A, B, D, stages=3):
+    """A @ B + A @ D, with B's and D's tiles taking turns in one buffer."""
+    M, N, K = T.const("M, N, K")
+    A: T.Tensor((M, K), T.float16)
+    B: T.Tensor((K, N), T.float16)
+    D: T.Tensor((K, N), T.float16)
+    C = T.empty((M, N), T.float32)
+
+    with T.Kernel(T.ceildiv(N, 64), T.ceildiv(M, 64), threads=128) as (bx, by):
+        a = T.alloc_shared((64, 32), T.float16)
+        b = T.alloc_shared((32, 64), T.float16)
+        c = T.alloc_fragment((64, 64), T.float32)
+        T.clear(c)
+        for k in T.Pipelined(K // 32, num_stages=stages):
+            T.copy(A[by * 64, k * 32], a)
+            T.copy(B[k * 32, bx * 64], b)
+            T.gemm(a, b, c)
+            T.copy(D[k * 32, bx * 64], b)
+            T.gemm(a, b, c)
+        T.copy(c, C[by * 64, bx * 64])
+    return C
+
+
+@tilelang.jit
+def first_rows(A, B, rows=4):
+    """Stores only the first rows of the running product, after every step: the last store must win."""
+    K = T.const("K")
+    A: T.Tensor((64, K), T.float16)
+    B: T.Tensor((K, 64), T.float16)
+    C = T.empty((rows, 64), T.float32)
+
+    with T.Kernel(1, threads=128):
+        a = T.alloc_shared((64, 32), T.float16)
+        b = T.alloc_shared((32, 64), T.float16)
+        out = T.alloc_shared((rows, 64), T.float32)
+        c = T.alloc_fragment((64, 64), T.float32)
+        T.clear(c)
+        for k in T.Pipelined(K // 32, num_stages=2):
+            T.copy(A[0, k * 32], a)
+            T.copy(B[k * 32, 0], b)
+            T.gemm(a, b, c)
+            T.copy(c[:rows, :], out)
+            T.copy(out, C)
+    return C
