@@ -63,7 +63,8 @@ public:
     arguments.option("--out-dir", "DIR", outDirectory_,
                      "Gets out0.npy, out1.npy, ..., and NAME.npy for each input that changed", Arguments::Required);
     arguments.option("--block", "X,Y", block_, "Simulate only this block of the grid", Arguments::Optional);
-    arguments.option("--max-steps", "N", maxSteps_, 1, "Take a simulated block to be endless after this many steps");
+    arguments.option("--max-steps", "N", maxSteps_, "Take a simulated block to be endless after this many steps",
+                     Arguments::Optional);
   }
 
   llvm::Expected<ExitCode> run(const Options &commonOptions) override {
@@ -103,7 +104,8 @@ private:
   llvm::Error checkFlags(Options &options) {
     if (outDirectory_.empty() || (llvm::sys::fs::exists(outDirectory_) && !llvm::sys::fs::is_directory(outDirectory_)))
       return fail(ExitCode::BadUsage, "--out-dir needs a folder, and '" + outDirectory_ + "' is not one");
-    simulation_.maxSteps = maxSteps_;
+    if (!llvm::to_integer(maxSteps_, simulation_.maxSteps, 10) || simulation_.maxSteps < 1)
+      return fail(ExitCode::BadUsage, "--max-steps takes a positive whole number, not '" + maxSteps_ + "'");
     if (block_.empty())
       return llvm::Error::success();
     if (where_ == onGpu)
@@ -198,7 +200,7 @@ private:
   std::vector<std::string> inputPaths_;
   std::string outDirectory_;
   std::string block_;
-  int maxSteps_ = sim::defaultMaxSteps;
+  std::string maxSteps_ = std::to_string(sim::defaultMaxSteps);
   sim::Options simulation_;
   launch::Signature signature_;
   launch::Arguments arguments_;

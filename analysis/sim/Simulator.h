@@ -14,8 +14,8 @@
 
 namespace tw::sim {
 
-/// Several seconds of work. A step is about one instruction of one warp.
-constexpr int64_t defaultMaxSteps = 500'000'000;
+/// A step is about one arithmetic instruction of one warp. This many take some ten seconds.
+constexpr int64_t defaultMaxSteps = 1'000'000'000;
 
 struct Options {
   /// Runs only this block of each launch.

@@ -11,6 +11,8 @@ namespace {
 
 /// A team gives way after this many trips round loops, so that one which polls memory does not starve the rest.
 constexpr int tripsPerTurn = 10'000;
+/// An access to memory takes about this many times as long as arithmetic.
+constexpr int stepsPerAccess = 40;
 
 } // namespace
 
@@ -43,6 +45,7 @@ bool Team::resume(Machine &machine) {
     } else if constexpr (llvm::is_one_of<Kind, tiles::Op, threads::Op>::value) {
       if (!machine.execute(*this) || machine.hasFault())
         return false;
+      machine.spend(stepsPerAccess * llvm::divideCeil(lanes_.size(), warpSize));
       ++position_;
     } else if constexpr (std::is_same_v<Kind, Jump>) {
       if (!machine.spend(0))

@@ -278,6 +278,38 @@ class Generator:
         )
         self.written(dest)
 
+    def scan(self):
+        source = self.operand(self.shape())
+        dest = self.allocate(source.shape, self.random.choice(["float32", "int32"]), wide=True)
+        dim = self.random.randrange(len(dest.shape))
+        flip = f"np.flip({{}}, {dim})" if self.chance(0.3) else "{}"
+        self.emit(f"T.copy({source.name}, {dest.name})")
+        self.emit(
+            f"T.cumsum({dest.name}, dim={dim}, reverse={flip != '{}'})",
+            f"{dest.name}[...] = " + flip.format(f"{flip.format(source.name)}.cumsum({dim})"),
+        )
+        self.written(dest)
+
+    def serial_sum(self):
+        """A reduction written as a serial loop inside a parallel one."""
+        source = self.operand(tuple(self.random.sample(self.sizes, 2)))
+        dim = self.random.randrange(2)
+        dest = self.allocate((source.shape[1 - dim],), "float32", wide=True)
+        self.fill(dest)
+        self.emit(f"for i in T.Parallel({dest.shape[0]}):", f"{dest.name} += {source.name}.sum({dim})")
+        self.emit(f"    for r in T.serial({source.shape[dim]}):")
+        self.emit(f"        {dest.name}[i] += {source.name}[{'i, r' if dim else 'r, i'}]")
+
+    def single_element(self):
+        """Code outside parallel loops, which every thread runs."""
+        source, dest = self.operand(self.shape()), self.operand(self.shape(), scope="shared")
+        read, written = (f"{b.name}[{listed(self.random.randrange(size) for size in b.shape)}]" for b in (source, dest))
+        self.emit(f"value = {read}", f"value = {read}")
+        with self.nested("if value > 0:", "if value > 0:"):
+            self.statements(1)
+        self.emit(f"if T.get_thread_binding() == {self.random.randrange(self.threads)}:", f"{written} = 5")
+        self.emit(f"    {written} = 5")
+
     def accumulator(self, dtype):
         total = self.allocate(tuple(self.sizes[:2]), "int32" if dtype == "int8" else "float32", "fragment", wide=True)
         self.fill(total)
@@ -289,18 +321,22 @@ class Generator:
         # A product whose depth is N can take an earlier result as its operand.
         k = n if n % 32 == 0 and self.chance(0.3) else k
         ta, tb = self.chance(0.25), self.chance(0.5)
-        operands = []
+        operands, texts = [], []
         for shape, in_shared in (((k, m) if ta else (m, k), 0.7), ((n, k) if tb else (k, n), 0.9)):
             scope = "shared" if self.chance(in_shared) else "fragment"
-            if self.counters and self.chance(0.6):
+            if scope == "shared" and self.chance(0.15):
+                larger = tuple(size + self.random.choice([0, 0, 8, 16, size]) for size in shape)
+                operands.append(self.operand(larger, dtype, scope))
+            elif self.counters and self.chance(0.6):
                 operands.append(self.find(shape, dtype, scope, avoid=operands) or self.allocate(shape, dtype, scope))
                 self.load(operands[-1])
             else:
                 operands.append(self.operand(shape, dtype, scope))
+            texts.append(operands[-1].name if operands[-1].shape == shape else self.part(operands[-1], shape))
         total = total or self.find((m, n), "int32" if dtype == "int8" else "float32", "fragment", wide=True)
         total = total or self.accumulator(dtype)
         clear = self.random.choice(["False"] * 4 + ["True"] + [f"{name} == 1" for name in self.counters])
-        a, b = (operand.name for operand in operands)
+        a, b = texts
         policy = f"T.GemmWarpPolicy.{self.random.choice(POLICIES)}"
         self.emit(
             f"T.gemm({a}, {b}, {total.name}, {ta}, {tb}, {policy}, clear_accum={clear})",
@@ -339,7 +375,15 @@ class Generator:
     def statements(self, count):
         kinds = [self.load, self.store, self.copy, self.fill, self.reduce, self.reduce, *[self.compute] * 3]
         kinds += [self.gemm] * (3 * self.has_gemms)
-        kinds += [self.branch, *[self.loop] * (1 if self.depth else 4)] if self.depth < 2 else []
+        kinds += [self.random.choice([self.scan, self.serial_sum])]
+        kinds += (
+            [
+                self.random.choice([self.branch, self.branch, self.single_element]),
+                *[self.loop] * (1 if self.depth else 4),
+            ]
+            if self.depth < 2
+            else []
+        )
         for _ in range(count):
             self.random.choice(kinds)()
 

@@ -48,6 +48,7 @@ def test_one_block(run, rng, on):
         (["--block", "1,x"], "--block takes up to three indices"),
         (["--block", "0,0,0,0"], "--block takes up to three indices"),
         (["--block", "0", "--on", "gpu"], "--block is for the simulator"),
+        (["--max-steps", "0"], "--max-steps takes a positive whole number"),
         (["--on", "cpu"], "not one of tile, sim, gpu"),
         (["--in", "missing.npy"], "missing.npy"),
         (["--in", "examples/gemm.py"], "examples/gemm.py"),
