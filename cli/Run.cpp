@@ -63,6 +63,8 @@ public:
     arguments.option("--out-dir", "DIR", outDirectory_,
                      "Gets out0.npy, out1.npy, ..., and NAME.npy for each input that changed", Arguments::Required);
     arguments.option("--block", "X,Y", block_, "Simulate only this block of the grid", Arguments::Optional);
+    arguments.option("--sms", "N", smCount_, 0,
+                     "With --on sim, spread persistent launches over this many SMs; 0 is the card's");
     arguments.option("--max-steps", "N", maxSteps_, "Take a simulated block to be endless after this many steps",
                      Arguments::Optional);
   }
@@ -128,8 +130,11 @@ private:
   llvm::Expected<std::vector<Diagnostic>> execute(const analysis::KernelBuild &kernel) {
     if (where_ == onTile)
       return sim::runTiles(kernel.tileProgram, signature_, arguments_, simulation_);
-    if (where_ == onSim)
-      return sim::runThreads(kernel.threadProgram, kernel.plan, *kernel.report.gpu, arguments_, simulation_);
+    if (where_ == onSim) {
+      Gpu gpu = *kernel.report.gpu;
+      gpu.smCount = smCount_ == 0 ? gpu.smCount : smCount_;
+      return sim::runThreads(kernel.threadProgram, kernel.plan, gpu, arguments_, simulation_);
+    }
     if (llvm::Error error = profiler::run({kernel.plan, *kernel.binary}, arguments_))
       return gpuFailure(std::move(error));
     return std::vector<Diagnostic>();
@@ -200,6 +205,7 @@ private:
   std::vector<std::string> inputPaths_;
   std::string outDirectory_;
   std::string block_;
+  int smCount_ = 0;
   std::string maxSteps_ = std::to_string(sim::defaultMaxSteps);
   sim::Options simulation_;
   launch::Signature signature_;

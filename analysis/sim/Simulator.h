@@ -14,7 +14,7 @@
 
 namespace tw::sim {
 
-/// A step is about one arithmetic instruction of one warp. This many take some ten seconds.
+/// A step is about one arithmetic instruction of one warp. This many take ten to thirty seconds.
 constexpr int64_t defaultMaxSteps = 1'000'000'000;
 
 struct Options {

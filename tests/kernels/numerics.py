@@ -10,6 +10,8 @@ DTYPES = {
 }
 # A few roundings of the type.
 TOLERANCES = {"float64": 1e-12, "float32": 2e-5, "float16": 2e-3, "bfloat16": 1.6e-2}
+# Flags under which one simulated block takes every tile, wherever the kernel can be made persistent.
+ONE_PERSISTENT_BLOCK = ["--schedule", "persistent=1", "--schedule", "blocks-per-sm=1", "--sms", "1"]
 
 
 def dtype_of(name):

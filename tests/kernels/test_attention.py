@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from kernels.numerics import attention, sample
+from kernels.numerics import ONE_PERSISTENT_BLOCK, attention, sample
 
 CASES = {
     "full": {"queries": 128, "keys": 192, "batch": 2},
     "causal": {"queries": 192, "keys": 192, "causal": True},
+    "persistent": {"queries": 150, "keys": 150, "causal": True, "persistent": True},
     "ragged": {"queries": 70, "keys": 150},
     "ragged_causal": {"queries": 70, "keys": 150, "causal": True, "stages": 3},
     "one_query": {"queries": 1, "keys": 33, "stages": 1},
@@ -25,7 +26,15 @@ CASES = {
         "policy": "T.GemmWarpPolicy.FullCol",
         "weights_in_shared": True,
     },
-    "more_tiles_than_sms": {"queries": 64, "keys": 48, "dim": 16, "heads": 50, "batch": 6, "tile": (64, 16)},
+    "more_tiles_than_sms": {
+        "queries": 64,
+        "keys": 48,
+        "dim": 16,
+        "heads": 45,
+        "batch": 3,
+        "tile": (64, 16),
+        "persistent": True,
+    },
 }
 
 
@@ -39,4 +48,5 @@ def test_attention(check, rng, case):
     by_head = [x.swapaxes(1, 2) for x in (q, np.repeat(k, groups, axis=2), np.repeat(v, groups, axis=2))]
     expected = attention(*by_head, values["causal"]).swapaxes(1, 2)
     tolerance = 4e-3 if dtype == "float16" else 3e-2
-    check("attention:grouped", [q, k, v], expected, tolerance=tolerance, dtype=f"T.{dtype}", **values)
+    flags = ONE_PERSISTENT_BLOCK if values.pop("persistent", False) else []
+    check("attention:grouped", [q, k, v], expected, *flags, tolerance=tolerance, dtype=f"T.{dtype}", **values)

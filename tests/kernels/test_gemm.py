@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from kernels.numerics import sample, wide
+from kernels.numerics import ONE_PERSISTENT_BLOCK, sample, wide
 
 ROW, COLUMN, SQUARE = (f"T.GemmWarpPolicy.{name}" for name in ("FullRow", "FullCol", "Square"))
 TRANSPOSES = [(False, False), (False, True), (True, False), (True, True)]
@@ -78,7 +78,17 @@ def test_other_types(matmul, values):
 )
 def test_tiles(matmul, tile, threads, policy):
     m, n, k = tile
-    matmul(m + 8, n + 8, 3 * k, tile=tile, threads=threads, policy=policy, result="float16", tb=threads % 256 == 0)
+    matmul(
+        m + 8,
+        n + 8,
+        3 * k,
+        *ONE_PERSISTENT_BLOCK,
+        tile=tile,
+        threads=threads,
+        policy=policy,
+        result="float16",
+        tb=threads % 256 == 0,
+    )
 
 
 @pytest.mark.parametrize(("stages", "steps"), [(0, 3), (1, 1), (1, 4), (2, 5), (3, 2), (3, 7), (4, 1), (4, 9)])
@@ -125,10 +135,10 @@ def test_more_tiles_than_sms(matmul, values):
 @pytest.mark.parametrize(("m", "n", "k"), [(128, 64, 160), (70, 72, 40), (33, 65, 35), (5, 16, 0), (0, 8, 8)])
 def test_dynamic_shapes(check, rng, m, n, k):
     a, b = halves(rng, (m, k), (k, n))
-    check("gemms:dynamic", [a, b], wide(a) @ wide(b))
+    check("gemms:dynamic", [a, b], wide(a) @ wide(b), *ONE_PERSISTENT_BLOCK)
 
 
-@pytest.mark.parametrize("flags", [(), ("--schedule", "persistent=1")], ids=["plain", "persistent"])
+@pytest.mark.parametrize("flags", [[], ONE_PERSISTENT_BLOCK], ids=["plain", "persistent"])
 def test_trip_counts_from_data(check, rng, flags):
     steps = np.array([[0, 0], [0, 6], [2, 3], [4, 1], [1, 5]], np.int32)
     a, b = halves(rng, (320, 192), (192, 64))
