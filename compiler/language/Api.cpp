@@ -52,8 +52,9 @@ public:
 
 private:
   static Value missing(Interpreter &python, StringRef prefix, StringRef name, ArrayRef<StringRef> known) {
-    return python.fail(Code::UnknownApi,
-                       "TileLang has no `" + prefix + name + "`" + python::suggest(name, known, prefix));
+    // The nearest spelling of `reduce_add` is `reduce_max`, which is not what was meant.
+    std::string hint = name == "reduce_add" ? "; did you mean `T.reduce_sum`?" : python::suggest(name, known, prefix);
+    return python.fail(Code::UnknownApi, "TileLang has no `" + prefix + name + "`" + hint);
   }
 
   static Value passConfig(Interpreter &python, StringRef name) {
@@ -101,11 +102,11 @@ private:
         return function;
     if (parent.ends_with("dtypes") && (isDTypeName(name) || name == "dtype"))
       return implemented(python, name);
-    if (llvm::is_contained({"AutoTuner",   "GemmWarpPolicy", "PassConfigKey", "arch",        "autotuner",  "base",
-                            "carver",      "contrib",        "cuda",          "cuda_driver", "device",     "driver",
-                            "dtypes",      "intrinsics",     "layout",        "math",        "mma_layout", "nvcc",
-                            "pass_config", "profiler",       "swizzle",       "testing",     "tileop",     "transform",
-                            "tuner",       "utils"},
+    if (llvm::is_contained({"AutoTuner", "GemmWarpPolicy", "PassConfigKey", "arch",    "autotuner",   "backend",
+                            "base",      "carver",         "contrib",       "cuda",    "cuda_driver", "device",
+                            "driver",    "dtypes",         "intrinsics",    "layout",  "math",        "mma_layout",
+                            "nvcc",      "pass_config",    "profiler",      "swizzle", "target",      "testing",
+                            "tileop",    "transform",      "tuner",         "utils"},
                            name))
       return module(python, parent + "." + name);
     if (parent == "tilelang.testing" && name.starts_with("requires_"))

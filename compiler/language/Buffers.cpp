@@ -76,6 +76,8 @@ std::optional<Value> Buffer::attribute(Interpreter &python, StringRef member) {
     return hostTuple(python, strides.empty() ? denseStrides(python, shape) : strides);
   if (member == "dtype" || member == "name")
     return member == "name" ? python.string(name) : dtypeObject(python, nameOf(dtype));
+  if (member == "data")
+    return this;
   if (member == "scope")
     return python.make<python::Native>(scopeMethod, "scope", this);
   return std::nullopt;

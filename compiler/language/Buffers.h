@@ -12,6 +12,7 @@ class Buffer final : public python::Object {
 public:
   Buffer(mlir::Value value, ExprList shape, Lifetime *lifetime);
   std::string typeName() const override { return "buffer"; }
+  bool isComplete() const override { return true; }
   std::optional<Value> attribute(Interpreter &python, StringRef member) override;
   std::optional<Value> item(Interpreter &python, Value index) override;
   bool setItem(Interpreter &python, Value index, Value stored) override;
@@ -58,6 +59,7 @@ class Reference final : public python::Object {
 public:
   Reference(Expr &element, Lifetime &lifetime) : element(element), lifetime(lifetime) {}
   std::string typeName() const override { return "variable"; }
+  bool isComplete() const override { return true; }
   std::optional<Value> attribute(Interpreter &python, StringRef member) override {
     return element.attribute(python, member);
   }
@@ -89,6 +91,7 @@ class Pointer final : public python::Object {
 public:
   explicit Pointer(mlir::BlockArgument argument) : argument(argument) {}
   std::string typeName() const override { return "pointer"; }
+  bool isComplete() const override { return true; }
   std::optional<Value> item(Interpreter &python, Value index) override;
 
   const mlir::BlockArgument argument;

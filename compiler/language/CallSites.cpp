@@ -16,6 +16,7 @@ namespace path = llvm::sys::path;
 
 constexpr size_t maxFolderEntries = 2000;
 constexpr size_t maxTestFiles = 16;
+constexpr int64_t fuelPerEntry = 300'000;
 
 /// The test files in a folder, and with `descends` in those below it, sorted.
 void appendTestFiles(const llvm::Twine &folder, bool descends, std::vector<std::string> &files) {
@@ -37,8 +38,7 @@ void appendTestFiles(const llvm::Twine &folder, bool descends, std::vector<std::
 
 class Search {
 public:
-  Search(Session &session, ArrayRef<const KernelDefinition *> wanted)
-      : session_(session), python_(session.python), wanted_(wanted) {}
+  Search(Session &session, ArrayRef<WantedCall> wanted) : session_(session), python_(session.python), wanted_(wanted) {}
 
   void run() {
     SourceModule &module = session_.module;
@@ -49,23 +49,35 @@ public:
       if (callsSomething(module.statement(index)))
         module.run(python_, index);
     runTests(module);
-    if (!isDone())
-      runTestFiles();
     if (main)
       tryOtherBranches(*main);
+    if (!isDone())
+      runTestFiles();
   }
 
 private:
-  /// A bare factory's outputs are named by a later `tilelang.compile`.
-  bool isSatisfied(const KernelDefinition &kernel) const {
-    auto record = session_.log.calls.find(
-        kernel.chain[kernel.chain.size() -
-                     (kernel.style == KernelDefinition::Style::PrimFunc && kernel.chain.size() > 1 ? 2 : 1)]);
-    return record != session_.log.calls.end() && record->second.unknowns == 0;
+  bool isFound(const KernelDefinition &kernel) const {
+    auto isCalled = [&](const Node *definition) {
+      auto record = session_.log.calls.find(definition);
+      return record != session_.log.calls.end() && record->second.unknowns == 0;
+    };
+    // Neither a prim_func nor a function that is given to an autotuner is called by the file.
+    bool isOnlyDefined =
+        kernel.style == KernelDefinition::Style::PrimFunc || session_.log.tuningConfigs.contains(&kernel.definition());
+    if (kernel.style == KernelDefinition::Style::PrimFunc && kernel.chain.size() == 1)
+      return session_.log.options.contains(&kernel.definition());
+    return isCalled(&kernel.definition()) ||
+           (isOnlyDefined && kernel.chain.size() > 1 && isCalled(kernel.chain.front()));
   }
 
   bool isDone() const {
-    return llvm::all_of(wanted_, [&](const KernelDefinition *kernel) { return isSatisfied(*kernel); });
+    return python_.isRunningLow() ||
+           llvm::all_of(wanted_, [&](const WantedCall &call) { return isFound(*call.kernel); });
+  }
+
+  /// The searches that cost most are made only for a kernel that would otherwise be skipped.
+  bool isDesperate() const {
+    return llvm::any_of(wanted_, [&](const WantedCall &call) { return call.isEssential && !isFound(*call.kernel); });
   }
 
   static bool callsSomething(const Node &statement) {
@@ -91,16 +103,20 @@ private:
     });
     if (isKernel || isDone())
       return;
+    // A bare factory's outputs are named after its call, by `tilelang.compile`.
     bool areAllJit = llvm::all_of(
-        wanted_, [](const KernelDefinition *kernel) { return kernel->style <= KernelDefinition::Style::Factory; });
-    python_.runTask(module, [&] {
-      size_t task = python_.taskNumber();
-      llvm::SaveAndRestore<std::function<void()>> stopEarly(session_.log.onRecord, [&] {
-        if (areAllJit && python_.taskNumber() == task && isDone())
-          python_.halt();
-      });
-      python_.call(python_.makeFunction(definition, module, nullptr), arguments);
-    });
+        wanted_, [](const WantedCall &call) { return call.kernel->style <= KernelDefinition::Style::Factory; });
+    python_.runTask(
+        module,
+        [&] {
+          size_t task = python_.taskNumber();
+          llvm::SaveAndRestore<std::function<void()>> stopEarly(session_.log.onRecord, [&] {
+            if (areAllJit && python_.taskNumber() == task && isDone())
+              python_.halt();
+          });
+          python_.call(python_.makeFunction(definition, module, nullptr), arguments);
+        },
+        fuelPerEntry);
   }
 
   /// The first set of arguments of each `@pytest.mark.parametrize`.
@@ -137,13 +153,17 @@ private:
     std::vector<std::string> files;
     appendTestFiles(folder, false, files);
     for (const std::string &root : {folder, session_.configuration.root.value_or(folder + "/..")})
-      for (const char *name : {"/tests", "/test", "/testing"})
-        appendTestFiles(root + name, true, files);
+      for (const char *name : {"/tests", "/test"})
+        if (isDesperate())
+          appendTestFiles(root + name, true, files);
+    llvm::SmallVector<StringRef, 2> names{path::stem(file)};
+    if (session_.request.readFile(folder + "/__init__.py"))
+      names.push_back(path::filename(folder));
     size_t count = 0;
     for (const std::string &candidate : files) {
       std::optional<std::string> text =
           count < maxTestFiles && !isDone() ? session_.request.readFile(candidate) : std::nullopt;
-      if (!text || !mentionsFile(*text, path::stem(file)))
+      if (!text || !mentions(*text, names))
         continue;
       ++count;
       if (SourceModule *tests = python_.loadModule(path::remove_leading_dotslash(candidate).str()))
@@ -151,38 +171,32 @@ private:
     }
   }
 
-  /// Whether a test imports the file, or imports one of its kernels by way of a package.
-  bool mentionsFile(StringRef text, StringRef stem) const {
-    return llvm::any_of(llvm::split(text, '\n'), [&](StringRef line) {
-      return line.contains("import") &&
-             (line.contains(stem) || llvm::any_of(wanted_, [&](const KernelDefinition *kernel) {
-                return line.contains(kernel->chain.front()->text);
-              }));
-    });
+  /// Whether a test imports the file, or the package that it is in.
+  static bool mentions(StringRef text, ArrayRef<StringRef> names) {
+    llvm::SmallVector<StringRef> words;
+    for (StringRef line : llvm::split(text, '\n'))
+      if (line.ltrim().starts_with("import ") || line.ltrim().starts_with("from "))
+        llvm::SplitString(line, words, " \t\r,.()");
+    return llvm::any_of(names, [&](StringRef name) { return llvm::is_contained(words, name); });
   }
 
-  /// A kernel that cannot do without values may be reached by one of `main`'s switches, such as `tune=True`.
+  /// A kernel may be reached only by one of `main`'s switches, such as `tune=True`.
   void tryOtherBranches(const Node &main) {
-    auto lacksValues = [&](const KernelDefinition *kernel) {
-      const Node &outermost = *kernel->chain.front();
-      return !session_.log.calls.contains(&outermost) &&
-             llvm::any_of(outermost[2].children, [](const Node *parameter) { return !parameter->children[1]; });
-    };
     for (const Node *parameter : main[2].children) {
       const Node *fallback = parameter->children[1];
-      if (fallback && (fallback->is(Kind::True) || fallback->is(Kind::False)) && llvm::any_of(wanted_, lacksValues))
+      if (fallback && (fallback->is(Kind::True) || fallback->is(Kind::False)) && isDesperate())
         callEntry(session_.module, main, Argument{Value::boolean(fallback->is(Kind::False)), parameter->text});
     }
   }
 
   Session &session_;
   Interpreter &python_;
-  ArrayRef<const KernelDefinition *> wanted_;
+  ArrayRef<WantedCall> wanted_;
 };
 
 } // namespace
 
-void findCallSites(Session &session, ArrayRef<const KernelDefinition *> wanted) {
+void findCallSites(Session &session, ArrayRef<WantedCall> wanted) {
   if (!wanted.empty())
     Search(session, wanted).run();
 }

@@ -50,7 +50,7 @@ std::optional<StringRef> dtypeNameOf(Value value) {
   if (auto *torch = value.as<python::TorchDType>())
     name = torch->name;
   else if (auto *builtin = value.as<python::Native>())
-    name = builtin->name;
+    name = builtin->name == "T.ptr" ? StringRef("handle") : StringRef(builtin->name);
   return name && isDTypeName(*name) ? name : std::nullopt;
 }
 
@@ -90,6 +90,12 @@ std::optional<Value> DTypeObject::binary(Interpreter &python, syntax::Op op, Val
     return python.string(*left.string() + *right.string());
   return std::nullopt;
 }
+
+std::optional<Value> DTypeObject::item(Interpreter &python, Value index) {
+  return python.item(python.string(name), index);
+}
+
+std::optional<Value> DTypeObject::elements(Interpreter &python) { return python.elements(python.string(name)); }
 
 std::optional<DType> promote(DType left, DType right) {
   if (left == right)

@@ -27,6 +27,9 @@ public:
   std::optional<Value> call(Interpreter &python, python::Arguments arguments) override;
   std::optional<Value> binary(Interpreter &python, syntax::Op op, Value left, Value right) override;
 
+  std::optional<Value> item(Interpreter &python, Value index) override;
+  std::optional<Value> elements(Interpreter &python) override;
+
   const std::string name;
 };
 

@@ -3,6 +3,7 @@
 #include "python/Interpreter.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace tw::language {
@@ -31,13 +32,15 @@ bool isPrimFunc(const Node &node) {
          });
 }
 
+bool isTensorParameter(const Node &definition, const Node &parameter) {
+  const Node *annotation = parameter.children[0];
+  return (annotation && isTensorAnnotation(*annotation)) || bodyAnnotationOf(definition, parameter.text);
+}
+
 bool isEager(const Node &definition) {
   if (holds(definition[3], isPrimFunc))
     return false;
-  auto isTensor = [&](const Node *parameter) {
-    const Node *annotation = parameter->children[0];
-    return (annotation && isTensorAnnotation(*annotation)) || bodyAnnotationOf(definition, parameter->text);
-  };
+  auto isTensor = [&](const Node *parameter) { return isTensorParameter(definition, *parameter); };
   return llvm::any_of(definition[2].children, isTensor) || holds(definition[3], [](const Node &node) {
            return node.is(Kind::Call) &&
                   llvm::is_contained({"Kernel", "ClusterKernel", "const"}, syntax::lastNameOf(node));
@@ -144,6 +147,21 @@ std::vector<KernelDefinition> discoverKernels(Interpreter &python, python::Sourc
   if (!text.contains("jit") && !text.contains("prim_func"))
     return {};
   return Finder(python, module).run();
+}
+
+llvm::SmallVector<StringRef> requiredNames(const KernelDefinition &kernel, bool includesSizes) {
+  llvm::SmallVector<StringRef> names;
+  for (const Node *definition : kernel.chain)
+    for (const Node *parameter : (*definition)[2].children)
+      if (!parameter->children[1] && !isTensorParameter(*definition, *parameter) && !isPrimFunc(*definition))
+        names.push_back(parameter->text);
+  syntax::walk(kernel.definition(), [&](const Node &node) {
+    if (includesSizes && node.is(Kind::Call) && syntax::lastNameOf(node) == "const" && node.children.size() > 1 &&
+        node[1].is(Kind::String))
+      llvm::SplitString(node[1].text, names, ", ");
+    return true;
+  });
+  return names;
 }
 
 bool isTensorAnnotation(const Node &annotation) {

@@ -25,6 +25,9 @@ bool importsTileLang(const syntax::Tree &tree);
 /// In source order.
 std::vector<KernelDefinition> discoverKernels(Interpreter &python, python::SourceModule &module);
 
+/// The host parameters that have no default, and with `includesSizes` the `T.const` names, as far as the syntax shows.
+llvm::SmallVector<StringRef> requiredNames(const KernelDefinition &kernel, bool includesSizes);
+
 bool isTensorAnnotation(const Node &annotation);
 /// The annotation in a line `name: annotation` directly in a function's body, or null.
 const Node *bodyAnnotationOf(const Node &definition, StringRef name);

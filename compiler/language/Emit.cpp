@@ -71,11 +71,16 @@ bool isHarmless(const Expr &expr) {
 /// Emits one statement's expressions; a part that occurs twice is emitted once.
 class Emitter {
 public:
-  explicit Emitter(Tracer &tracer) : tracer_(tracer), builder_(tracer.builder) {}
+  explicit Emitter(Tracer &tracer, bool isOnHost = false)
+      : tracer_(tracer), builder_(tracer.builder), isOnHost_(isOnHost) {}
 
   mlir::Value emit(Expr *expr) { return as(expr, expr->dtype); }
 
+  bool isWhollyOnHost() const { return lets_ < maxHostLets; }
+
 private:
+  static constexpr int maxHostLets = 32;
+
   /// A value, and the dtype that it really has.
   using Typed = std::pair<mlir::Value, DType>;
 
@@ -93,6 +98,8 @@ private:
     Lifetime *lifetime = expr->buffer ? expr->buffer->lifetime : expr->lifetime;
     if (lifetime && !lifetime->isOpen && !expr->taint)
       expr->taint = tracer_.outlived({}, *lifetime);
+    if (expr->taint)
+      tracer_.python.demand(expr->taint);
     if (expr->taint || tracer_.python.stopped())
       return {ir::createNumber(builder_, location, 0, expr->dtype), expr->dtype};
     Typed result = expr->kind == Kind::Apply      ? apply(*expr, location)
@@ -135,7 +142,7 @@ private:
     case Kind::Select:
       return select(expr, location);
     default:
-      return expr.value;
+      return isOnHost_ && expr.definition && ++lets_ < maxHostLets ? emit(expr.definition) : expr.value;
     }
   }
 
@@ -209,6 +216,8 @@ private:
 
   Tracer &tracer_;
   mlir::OpBuilder &builder_;
+  bool isOnHost_; ///< The ops go before the launch, where its lets do not exist yet.
+  int lets_ = 0;
   llvm::SmallDenseMap<Expr *, Typed, 16> done_;
 };
 
@@ -223,8 +232,9 @@ mlir::Value Tracer::emitOnHost(Expr *expr, DType dtype) {
   mlir::OpBuilder::InsertionGuard guard(builder);
   if (launch)
     builder.setInsertionPoint(launch->op);
-  mlir::Value value = emit(exprs.cast(expr, dtype));
-  return ir::toHostExpr(value) ? value : nullptr;
+  Emitter emitter(*this, true);
+  mlir::Value value = emitter.emit(exprs.cast(expr, dtype));
+  return emitter.isWhollyOnHost() && ir::toHostExpr(value) ? value : nullptr;
 }
 
 mlir::Value Tracer::emit(const Region &region) {

@@ -148,7 +148,7 @@ Expr *Exprs::make(Kind kind, DType dtype, ArrayRef<Expr *> operands) const {
   expr->operands.assign(operands.begin(), operands.end());
   if (expr->depth <= maxExprDepth)
     return expr;
-  Expr *standIn = make(Kind::Constant, dtype);
+  Expr *standIn = make(Kind::Symbol, dtype);
   standIn->taint = python_.unsupported("this expression is nested more than 500 levels deep");
   return standIn;
 }

@@ -49,6 +49,7 @@ public:
 
   Expr(Kind kind, DType dtype) : kind(kind), dtype(dtype), bounds(boundsOf(dtype)) {}
   std::string typeName() const override { return "run-time " + nameOf(dtype).str(); }
+  bool isComplete() const override { return true; }
   std::optional<int64_t> index() const override;
   std::optional<Value> attribute(Interpreter &python, StringRef member) override;
   std::optional<Value> item(Interpreter &python, Value index) override;

@@ -110,6 +110,11 @@ private:
                         [&](const Node *node) { return !llvm::all_of((*node)[2].children, isGiven); });
   }
 
+  bool lacksValues(const Job &job) const {
+    return llvm::any_of(requiredNames(*job.definition, request_.inputs.empty()),
+                        [&](StringRef name) { return !job.given.has(name); });
+  }
+
   void traceSelected() {
     bool isExact = llvm::is_contained(result_.kernelNames, request_.kernel);
     std::vector<Job> jobs;
@@ -118,10 +123,10 @@ private:
           (isExact ? definition.definition().text == request_.kernel : answersTo(definition, request_.kernel)))
         jobs.push_back(prepare(definition));
     for (auto &[name, session] : sessions_) {
-      std::vector<const KernelDefinition *> wanted;
+      std::vector<WantedCall> wanted;
       for (const Job &job : jobs)
         if (job.session == &session && needsCallSite(job))
-          wanted.push_back(job.definition);
+          wanted.push_back({job.definition, lacksValues(job)});
       findCallSites(session, wanted);
     }
     for (Job &job : jobs) {

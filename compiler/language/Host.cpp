@@ -49,6 +49,12 @@ Value parseVersion(Call &call) {
   return call.python.tuple({Value::integer(major), Value::integer(minor)});
 }
 
+Value currentTarget(Call &call) {
+  Value cuda = call.python.string("cuda");
+  Value kind = makeRecord(call.python, "target kind", {{"name", cuda}});
+  return call.flag("return_object") ? makeRecord(call.python, "target", {{"kind", kind}}) : cuda;
+}
+
 Value sharedLimit(Call &call) { return Value::integer(call.python.gpu.maxSharedBytesPerBlock()); }
 
 constexpr int ignoresArguments = python::Builtin::SeesUnknown;
@@ -68,6 +74,7 @@ const python::Builtin functions[] = {
      ignoresArguments},
     {"get_max_dynamic_shared_memory", anything, sharedLimit, ignoresArguments},
     {"get_target_compute_version", anything, computeVersion, ignoresArguments},
+    {"determine_target", "target=, return_object=", currentTarget, python::Builtin::Partial},
     {"parse_compute_version", "version", parseVersion},
     {"simplify_prim_func", anything, python::passThrough},
     // A benchmark calls its function, which is often the only call of a kernel.

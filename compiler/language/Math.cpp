@@ -178,13 +178,7 @@ Value limit(Call &call) {
   DType dtype = dtypeArgument(call, "dtype");
   if (!isFloat(dtype))
     return Exprs(call.python).integer(IsMax ? boundsOf(dtype).high : boundsOf(dtype).low, dtype);
-  const llvm::fltSemantics &semantics = dtype == DType::Float8E4M3   ? llvm::APFloat::Float8E4M3FN()
-                                        : dtype == DType::Float8E5M2 ? llvm::APFloat::Float8E5M2()
-                                        : dtype == DType::Float16    ? llvm::APFloat::IEEEhalf()
-                                        : dtype == DType::BFloat16   ? llvm::APFloat::BFloat()
-                                        : dtype == DType::Float32    ? llvm::APFloat::IEEEsingle()
-                                                                     : llvm::APFloat::IEEEdouble();
-  return Exprs(call.python).real(llvm::APFloat::getLargest(semantics, !IsMax).convertToDouble(), dtype);
+  return Exprs(call.python).real(IsMax ? largestFinite(dtype) : -largestFinite(dtype), dtype);
 }
 
 template <Operation Which>

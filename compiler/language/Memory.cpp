@@ -24,8 +24,6 @@ TensorType *readTensorType(Call &call, Value shape, const Node *shapeNode) {
   return type;
 }
 
-Value tensorType(Call &call) { return readTensorType(call, call["shape"], call.nodeOf("shape")); }
-
 Value empty(Call &call) {
   if (!call.find("dtype") && call.rest.size() > 1 && dtypeNameOf(call.rest.back().value)) {
     call.named.push_back(call.rest.pop_back_val());
@@ -133,7 +131,7 @@ Value view(Call &call) {
   Integer before = elementCount(source->shape) * bitsOf(source->dtype);
   Integer after = call.failure ? 0 : elementCount(type.shape) * bitsOf(type.dtype);
   if (before != after && before != 0 && after != 0)
-    return call.fail(Code::ShapeMismatch, "shape",
+    return call.fail(call.has("data") ? Code::Unsupported : Code::ShapeMismatch, "shape",
                      "`" + source->name + "` is " + formatExtents(source->shape) + " " + nameOf(source->dtype) +
                          ", which is not as many bytes as " + formatExtents(type.shape) + " " + nameOf(type.dtype));
   if (call.failure)
@@ -148,6 +146,14 @@ Value view(Call &call) {
   auto op =
       tile::ViewOp::create(tracer->builder, tracer->here(), viewed, earlier ? earlier.getSource() : source->value);
   return call.python.make<Buffer>(op, type.shape, source->lifetime);
+}
+
+/// With `data=buffer.data` it is a view of that buffer.
+Value tensorType(Call &call) {
+  if (!call["data"].as<Buffer>() || call.has("elem_offset") || !call.has("dtype"))
+    return readTensorType(call, call["shape"], call.nodeOf("shape"));
+  call.named.push_back({call["data"], "src", call.nodeOf("data")});
+  return view(call);
 }
 
 constexpr StringRef tileSignature = "shape, dtype, scope=";

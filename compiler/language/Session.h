@@ -53,14 +53,19 @@ private:
 /// The closest directive above the kernel that applies to it, else the closest; or null.
 const syntax::Directive *chooseDirective(ArrayRef<syntax::Directive> directives, const KernelDefinition &kernel);
 const Case *chooseCase(const Configuration &configuration, const KernelDefinition &kernel);
-/// Whether a name that the user gave means this kernel: its own, its prim_func's or an enclosing function's.
+/// Whether a name that the user gave means this kernel: its own or an enclosing function's.
 bool answersTo(const KernelDefinition &kernel, StringRef name);
 /// The target that a directive names, or null. `problem` is set if it names one that we do not know.
 const Gpu *targetOf(const syntax::Directive &directive, std::string *problem = nullptr);
 
+struct WantedCall {
+  const KernelDefinition *kernel;
+  bool isEssential; ///< Nothing else can give the kernel all its values.
+};
+
 /// Evaluates the file's `main`, its module level and the workspace's tests until each `def` in `wanted` has been
 /// called, so that the log has their arguments (CallSites.cpp).
-void findCallSites(Session &session, ArrayRef<const KernelDefinition *> wanted);
+void findCallSites(Session &session, ArrayRef<WantedCall> wanted);
 
 /// Fills in the kernel's values, status, diagnostics and program (Specialize.cpp).
 void specialize(Session &session, const KernelDefinition &definition, GivenValues &given, Kernel &kernel);

@@ -222,6 +222,8 @@ Value Tracer::bind(StringRef name, Value value, std::optional<Value> old, Bindin
     bool wasLet = old && old->as<Expr>() && old->as<Expr>()->kind == Expr::Kind::Bound;
     return binding == Binding::Update && !wasLet ? expr : let(expr);
   }
+  if (auto *loop = value.as<LoopRequest>(); loop && loop->kind == LoopRequest::Kind::Thread && launch)
+    return threadIndex(loop->group);
   if (auto *type = value.as<TensorType>(); type && type->isOutput)
     value = declareTensor(*addParameter(name, "output"), *type);
   if (auto *buffer = value.as<Reference>() ? value.as<Reference>()->element.buffer : value.as<Buffer>()) {
@@ -303,8 +305,11 @@ void Tracer::discard(Value value) {
     python.demand(value.as<Unknown>());
 }
 
-void Tracer::callUnknown(Unknown &callee) {
-  if (launch || callee.isMistake() || StringRef(callee.reason).starts_with("`T."))
+void Tracer::callUnknown(Unknown &callee, python::Arguments arguments) {
+  // Outside a launch, only a call that is given a tensor could hold one.
+  bool takesTensor =
+      llvm::any_of(arguments, [](const python::Argument &argument) { return argument.value.as<Buffer>(); });
+  if (launch || takesTensor || callee.isMistake() || StringRef(callee.reason).starts_with("`T."))
     python.demand(&callee);
 }
 

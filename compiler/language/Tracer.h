@@ -13,6 +13,7 @@ namespace tw::language {
 class LaunchRequest final : public python::Object {
 public:
   std::string typeName() const override { return "kernel launch"; }
+  bool isComplete() const override { return true; }
   ExprList grid;
   std::array<int64_t, 3> threads = {128, 1, 1};
   python::Site site;
@@ -24,6 +25,7 @@ public:
   enum class Kind : uint8_t { Serial, Unrolled, Parallel, Grid, Persistent, Thread };
   explicit LoopRequest(Kind kind) : kind(kind) {}
   std::string typeName() const override { return "run-time loop"; }
+  bool isComplete() const override { return true; }
 
   const Kind kind;
   ExprList extents; ///< A serial loop has one, its end.
@@ -54,7 +56,7 @@ public:
   Value read(StringRef name, Value value) override;
   Value annotate(StringRef name, Value held, Value annotation) override;
   void discard(Value value) override;
-  void callUnknown(Unknown &callee) override;
+  void callUnknown(Unknown &callee, python::Arguments arguments) override;
   void branch(Value condition, Body then, Body otherwise) override;
   Value select(Value condition, Operand then, Operand otherwise) override;
   Value logical(syntax::Kind kind, Value left, Operand right) override;

@@ -62,11 +62,11 @@ Value Interpreter::call(Value callee, Arguments arguments) {
     return task_.stop;
   if (callee.isUnknown()) {
     if (task_.staging)
-      task_.staging->callUnknown(*callee.as<Unknown>());
+      task_.staging->callUnknown(*callee.as<Unknown>(), arguments);
     return callee;
   }
   std::optional<Value> result = callee.object() ? callee.object()->call(*this, arguments) : std::nullopt;
-  return result ? *result : fail(Code::BadCall, describe(callee) + " cannot be called");
+  return result ? *result : refuse(Code::BadCall, describe(callee) + " cannot be called", callee);
 }
 
 /// Gives the Unknown that hides how many arguments there are, if any.
@@ -104,7 +104,7 @@ Value Interpreter::evaluateCall(const Node &node, bool isLoopSubject) {
     // A method that was to change its object has not.
     if (auto *method = callee.as<Native>(); method && method->self.object() && method->self.object()->isMutable())
       method->self.object()->taint = hidden;
-    return call(hidden, {});
+    return call(demand(hidden), {});
   }
   if (isLoopSubject && callee.as<Native>() && callee.as<Native>()->name == "range")
     return task_.staging->range(arguments);

@@ -67,6 +67,33 @@ Value findEnumMember(Interpreter &python, Class &type, Value wanted) {
   return python.fail(Code::BadValue, repr(wanted) + " is no value of `" + type.name + "`");
 }
 
+Value saveForBackward(Call &call) {
+  Values saved;
+  for (const Argument &tensor : call.rest)
+    saved.push_back(tensor.value);
+  call.self.object()->setAttribute(call.python, "saved_tensors", call.python.tuple(std::move(saved)));
+  return {};
+}
+
+/// `backward` is called too, with gradients shaped like the outputs, since it is where its kernels get their values.
+Value forwardAndBackward(Call &call) {
+  static const Builtin save{"save_for_backward", "*tensors", saveForBackward, Builtin::SeesUnknown};
+  Interpreter &python = call.python;
+  Value context = makeRecord(python, "context", {});
+  context.object()->setAttribute(python, save.name, python.make<Native>(save, save.name.str(), context));
+  call.rest.insert(call.rest.begin(), Argument{context});
+  Value outputs = python.call(python.attribute(call.self, "forward"), call.rest);
+  if (auto *backward = python.attribute(call.self, "backward").as<Function>()) {
+    std::vector<Argument> gradients{{context}};
+    for (int64_t index = 0; gradients.size() < backward->parameters().size(); ++index)
+      gradients.push_back({outputs.as<Sequence>() ? python.item(outputs, Value::integer(index)) : outputs});
+    python.speculate(python.unknown("`backward` may never be called"), [&] { python.call(backward, gradients); });
+  }
+  return outputs;
+}
+
+const Builtin applyFunction{"apply", "*inputs", forwardAndBackward, Builtin::SeesUnknown | Builtin::Partial};
+
 class Super final : public Object {
 public:
   Super(Class &owner, Value self) : owner_(owner), self_(self) {}
@@ -129,7 +156,7 @@ std::optional<Value> Class::attribute(Interpreter &python, StringRef member) {
   if (std::optional<Value> found = find(member))
     return bindMember(python, *found, nullptr, *this);
   if (member == "apply" && kind == Kind::TorchFunction)
-    return python.make<Partial>(python.attribute(this, "forward"), Argument{makeRecord(python, "context", {})});
+    return python.make<Native>(applyFunction, "apply", this);
   return member == "__name__" ? std::optional(python.string(name)) : std::nullopt;
 }
 

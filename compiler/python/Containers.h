@@ -11,6 +11,7 @@ class String final : public Object {
 public:
   explicit String(std::string text) : text(std::move(text)) {}
   std::string typeName() const override { return "str"; }
+  bool isComplete() const override { return true; }
   std::string repr() const override;
   std::optional<StringRef> string() const override { return text; }
   std::optional<Value> attribute(Interpreter &python, StringRef name) override;
@@ -32,6 +33,7 @@ public:
 
   Sequence(Kind kind, Values items) : kind(kind), items(std::move(items)) {}
   std::string typeName() const override;
+  bool isComplete() const override { return true; }
   bool isMutable() const override { return kind != Kind::Tuple; }
   std::optional<Value> attribute(Interpreter &python, StringRef name) override;
   std::optional<Value> item(Interpreter &python, Value index) override;
@@ -51,6 +53,7 @@ public:
 class Dict final : public Object {
 public:
   std::string typeName() const override { return "dict"; }
+  bool isComplete() const override { return true; }
   bool isMutable() const override { return true; }
   std::optional<Value> attribute(Interpreter &python, StringRef name) override;
   std::optional<Value> item(Interpreter &python, Value index) override;
@@ -72,6 +75,7 @@ class Slice final : public Object {
 public:
   Slice(Value start, Value stop, Value step) : start(start), stop(stop), step(step) {}
   std::string typeName() const override { return "slice"; }
+  bool isComplete() const override { return true; }
   std::optional<Value> attribute(Interpreter &python, StringRef name) override;
   /// The Range of positions that it picks from `size` items, or Unknown.
   Value positions(Interpreter &python, int64_t size) const;
@@ -83,6 +87,7 @@ class Range final : public Object {
 public:
   Range(int64_t start, int64_t stop, int64_t step) : start(start), stop(stop), step(step) {}
   std::string typeName() const override { return "range"; }
+  bool isComplete() const override { return true; }
   std::optional<Value> attribute(Interpreter &python, StringRef name) override;
   std::optional<Value> item(Interpreter &python, Value index) override;
   std::optional<Value> elements(Interpreter &python) override;

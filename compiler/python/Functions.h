@@ -31,6 +31,7 @@ public:
   Function(const Node &definition, SourceModule &module, Scope *closure)
       : definition(definition), module(module), closure(closure) {}
   std::string typeName() const override { return "function"; }
+  bool isComplete() const override { return true; }
   bool bindsSelf() const override { return true; }
   std::optional<Value> attribute(Interpreter &python, StringRef name) override;
   bool setAttribute(Interpreter &python, StringRef name, Value value) override;
@@ -102,6 +103,7 @@ class Instance final : public Object {
 public:
   explicit Instance(Class &type) : type(type) {}
   std::string typeName() const override { return type.name; }
+  bool isComplete() const override { return true; }
   std::string repr() const override;
   std::optional<int64_t> index() const override;
   bool isMutable() const override { return true; }

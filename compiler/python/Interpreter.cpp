@@ -48,6 +48,7 @@ void Interpreter::stopAtLimit(const llvm::Twine &reason) {
   task_.stop = nullptr;
   // Making the object must not pass the limit again.
   llvm::SaveAndRestore<size_t> room(heapBytes_, 0);
+  llvm::SaveAndRestore<size_t> taskRoom(task_.bytes, 0);
   Unknown *limit = unknown(reason);
   limit->isFatal = true;
   task_.findings.push_back({limit, site()});
@@ -55,9 +56,9 @@ void Interpreter::stopAtLimit(const llvm::Twine &reason) {
 }
 
 bool Interpreter::spend(int64_t steps) {
-  task_.steps += steps;
+  task_.fuel -= steps;
   steps_ += steps;
-  if (task_.steps > maxStepsPerTask || steps_ > maxSteps)
+  if (task_.fuel < 0 || steps_ > maxSteps)
     stopAtLimit("evaluating this takes more than the limit of 2 million steps");
   return !task_.stop;
 }
@@ -70,8 +71,9 @@ bool Interpreter::step() {
 
 bool Interpreter::reserve(size_t bytes) {
   heapBytes_ += bytes;
-  if (heapBytes_ > maxHeapBytes && task_.frame)
-    stopAtLimit("evaluating this takes more than the limit of 256 MiB");
+  task_.bytes += bytes;
+  if ((task_.bytes > maxBytesPerTask || heapBytes_ > maxHeapBytes) && task_.frame)
+    stopAtLimit("evaluating this takes more than the limit of 128 MiB");
   return !task_.stop;
 }
 
@@ -102,6 +104,13 @@ Unknown *Interpreter::fail(Code code, const llvm::Twine &message, const Node *no
   return mistake;
 }
 
+Unknown *Interpreter::refuse(Code code, const llvm::Twine &message, ArrayRef<Value> operands) {
+  for (Value operand : operands)
+    if (operand.object() && !operand.object()->isComplete())
+      return demand(unknown("this use of " + describe(operand) + " is not evaluated"));
+  return fail(code, message);
+}
+
 Unknown *Interpreter::demand(Unknown *value) {
   if (task_.staging && !task_.stop && !task_.doubt && (task_.findings.empty() || task_.findings.back().cause != value))
     task_.findings.push_back({value, site()});
@@ -127,9 +136,9 @@ void Interpreter::halt() {
   task_.stop->isFatal = true;
 }
 
-Interpreter::Outcome Interpreter::runTask(SourceModule &module, llvm::function_ref<void()> work) {
+Interpreter::Outcome Interpreter::runTask(SourceModule &module, llvm::function_ref<void()> work, int64_t fuel) {
   Frame top{.module = &module};
-  Task outer = std::exchange(task_, Task{.frame = &top, .number = ++taskCount_});
+  Task outer = std::exchange(task_, Task{.frame = &top, .number = ++taskCount_, .fuel = fuel});
   // A task may start another, as when one module-level name needs the next.
   llvm::SaveAndRestore deeper(depth_, depth_ + 2);
   work();

@@ -19,7 +19,8 @@ namespace tw::python {
 
 constexpr int64_t maxStepsPerTask = 2'000'000;
 constexpr int64_t maxSteps = 10 * maxStepsPerTask;
-constexpr size_t maxHeapBytes = size_t{256} << 20;
+constexpr size_t maxBytesPerTask = size_t{128} << 20;
+constexpr size_t maxHeapBytes = 3 * maxBytesPerTask;
 constexpr int maxDepth = 1000;
 
 using FileReader = std::function<std::optional<std::string>(const std::string &path)>;
@@ -84,7 +85,9 @@ public:
     std::vector<Diagnostic> warnings;
   };
   /// Runs `work` with fresh fuel and no staging, apart from whatever is being evaluated.
-  Outcome runTask(SourceModule &module, llvm::function_ref<void()> work);
+  Outcome runTask(SourceModule &module, llvm::function_ref<void()> work, int64_t fuel = maxStepsPerTask);
+  /// Whether so much has been used that work which is only optional should not start.
+  bool isRunningLow() const { return steps_ > maxSteps / 8 || heapBytes_ > maxHeapBytes / 4; }
 
   /// Tells the running task from any other.
   size_t taskNumber() const { return task_.number; }
@@ -163,7 +166,8 @@ private:
     Unknown *stop = nullptr;
     Unknown *doubt = nullptr; ///< The condition under which code is running speculatively.
     size_t doubtAge = 0;      ///< Objects at least this young were made under that condition.
-    int64_t steps = 0;
+    int64_t fuel = maxStepsPerTask;
+    size_t bytes = 0;
     int tryDepth = 0;
     std::vector<Finding> findings;
     std::vector<Diagnostic> warnings;
@@ -172,6 +176,8 @@ private:
   Frame &frame() const { return *task_.frame; }
   bool isStaged(Value value) const { return frame().isTraced && task_.staging->isStaged(value); }
   bool step();
+  /// For an operation that the operands lack: a mistake, unless that may be a gap in a model.
+  Unknown *refuse(Code code, const llvm::Twine &message, ArrayRef<Value> operands);
   Value inFrame(Frame frame, llvm::function_ref<Value()> work);
 
   // Interpreter.cpp

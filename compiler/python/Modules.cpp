@@ -15,6 +15,7 @@ namespace path = llvm::sys::path;
 namespace {
 
 constexpr size_t maxModules = 500;
+constexpr int maxPackageDepth = 16;
 
 bool isMainGuard(const Node &node) {
   if (!node.is(Kind::If) || !node[0].is(Kind::Compare) || node[0].children.size() != 2 || node.children[2])
@@ -248,6 +249,11 @@ Value Interpreter::importModule(StringRef name, const SourceModule &from) {
     return module;
   }
   SourceModule *module = findModuleIn(folder, relative);
+  // A file in a package imports its siblings from above the package.
+  for (int level = 0; !module && !top.empty() && level < maxPackageDepth &&
+                      readFile_(absolutePath(folder + (folder.empty() ? "" : "/") + "__init__.py"));
+       ++level)
+    module = findModuleIn(folder += folder.empty() ? ".." : "/..", relative);
   for (size_t index = 0; !module && !top.empty() && index < searchPath.size(); ++index)
     module = findModuleIn(searchPath[index], relative);
   if (module)

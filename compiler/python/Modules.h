@@ -17,6 +17,7 @@ public:
   /// any other. A folder with no `__init__.py` is a package with an empty tree.
   SourceModule(std::shared_ptr<const syntax::Tree> tree, bool isMain);
   std::string typeName() const override { return "module"; }
+  bool isComplete() const override { return true; }
   std::optional<Value> attribute(Interpreter &python, StringRef name) override;
   bool setAttribute(Interpreter &python, StringRef name, Value value) override;
 

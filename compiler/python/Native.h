@@ -68,6 +68,7 @@ class Native final : public Object {
 public:
   Native(const Builtin &builtin, std::string name, Value self) : builtin(builtin), name(std::move(name)), self(self) {}
   std::string typeName() const override { return "function"; }
+  bool isComplete() const override { return true; }
   std::string repr() const override { return name; }
   std::optional<Value> call(Interpreter &python, Arguments arguments) override;
   std::optional<Value> item(Interpreter &python, Value index) override;
@@ -89,6 +90,7 @@ public:
 
   NativeModule(std::string path, Resolver resolver) : path(std::move(path)), resolver(std::move(resolver)) {}
   std::string typeName() const override { return "module"; }
+  bool isComplete() const override { return true; }
   /// A member that is not modelled is Unknown.
   std::optional<Value> attribute(Interpreter &python, StringRef name) override;
   bool setAttribute(Interpreter &python, StringRef name, Value value) override { return true; }

@@ -180,8 +180,9 @@ Value Interpreter::binary(Op op, Value left, Value right) {
     return Value::boolean(left.isSame(right) == (op == Op::Equal));
   if (op == Op::BitOr && !left.isNumber() && !right.isNumber())
     return unknown("a union of types is not evaluated");
-  return fail(Code::BadValue,
-              "`" + syntax::spellingOf(op) + "` cannot combine " + describe(left) + " and " + describe(right));
+  return refuse(Code::BadValue,
+                "`" + syntax::spellingOf(op) + "` cannot combine " + describe(left) + " and " + describe(right),
+                {left, right});
 }
 
 Value Interpreter::unary(Op op, Value operand) {
@@ -193,7 +194,8 @@ Value Interpreter::unary(Op op, Value operand) {
   if (operand.isFloat() && op != Op::Invert)
     return Value::real(op == Op::Sub ? -operand.asFloat() : operand.asFloat());
   std::optional<Value> result = operand.object() ? operand.object()->unary(*this, op) : std::nullopt;
-  return result ? *result : fail(Code::BadValue, "`" + syntax::spellingOf(op) + "` cannot take " + describe(operand));
+  return result ? *result
+                : refuse(Code::BadValue, "`" + syntax::spellingOf(op) + "` cannot take " + describe(operand), operand);
 }
 
 Value Interpreter::truth(Value value) {
@@ -212,7 +214,7 @@ Value Interpreter::elements(Value iterable) {
   if (std::optional<Value> cause = findTaint(iterable))
     return *cause;
   std::optional<Value> result = iterable.object() ? iterable.object()->elements(*this) : std::nullopt;
-  return result ? *result : fail(Code::BadValue, "cannot iterate over " + describe(iterable));
+  return result ? *result : refuse(Code::BadValue, "cannot iterate over " + describe(iterable), iterable);
 }
 
 Value Interpreter::attribute(Value object, StringRef name) {
@@ -233,7 +235,7 @@ Value Interpreter::item(Value object, Value index) {
   if (std::optional<Value> cause = findTaint(object))
     return *cause;
   std::optional<Value> result = object.object() ? object.object()->item(*this, index) : std::nullopt;
-  return result ? *result : fail(Code::TypeMismatch, describe(object) + " cannot be indexed");
+  return result ? *result : refuse(Code::TypeMismatch, describe(object) + " cannot be indexed", object);
 }
 
 } // namespace tw::python

@@ -33,7 +33,7 @@ public:
   /// Takes the value of an expression statement.
   virtual void discard(Value value) = 0;
   /// Something unknown is called, and may have had an effect.
-  virtual void callUnknown(Unknown &callee) = 0;
+  virtual void callUnknown(Unknown &callee, Arguments arguments) = 0;
 
   virtual void branch(Value condition, Body then, Body otherwise) = 0;
   virtual Value select(Value condition, Operand then, Operand otherwise) = 0;

@@ -155,7 +155,7 @@ void Interpreter::setItem(Value object, Value index, Value value) {
   if (object.isUnknown())
     demand(object.as<Unknown>());
   else if (!object.object() || !object.object()->setItem(*this, index, value))
-    fail(Code::TypeMismatch, "cannot assign to an element of " + describe(object));
+    refuse(Code::TypeMismatch, "cannot assign to an element of " + describe(object), object);
 }
 
 void Interpreter::setAttribute(Value object, StringRef name, Value value) {

@@ -201,6 +201,18 @@ Value deviceProperties(Call &call) {
                      {"warp_size", Value::integer(warpSize)}});
 }
 
+Value numberLimits(Call &call) {
+  auto *dtype = call["type"].as<TorchDType>();
+  std::optional<DType> known = dtype ? parseDType(dtype->name) : std::nullopt;
+  if (!known)
+    return notFollowed(call.python);
+  Integer count = Integer{1} << bitsOf(*known);
+  Value high =
+      isFloat(*known) ? Value::real(largestFinite(*known)) : Value::integer(count / (isUnsigned(*known) ? 1 : 2) - 1);
+  Value low = isFloat(*known) ? Value::real(-high.asFloat()) : Value::integer(high.asInt() + 1 - count);
+  return makeRecord(call.python, "type info", {{"max", high}, {"min", low}, {"bits", Value::integer(bitsOf(*known))}});
+}
+
 Value itself(Call &call) { return call.self; }
 Value nothing(Call &call) { return {}; }
 
@@ -239,6 +251,8 @@ const Builtin functions[] = {
     {"torch.tensor", "data, dtype=, **options", fromData, loose},
     {"torch.Tensor", "*sizes", create, loose},
     {"torch.dtype", "", nothing},
+    {"torch.finfo", "type", numberLimits, Builtin::Partial},
+    {"torch.iinfo", "type", numberLimits},
     {"torch.Size", "sizes", [](Call &call) { return call.python.tuple(call.items("sizes")); }},
     {"torch.device", "type, index=", [](Call &call) { return call["type"]; }},
     {"torch.no_grad", "*function", passThrough},

@@ -98,6 +98,8 @@ public:
   virtual std::optional<StringRef> string() const { return std::nullopt; }
   /// Whether statements that never assign to its name can change it.
   virtual bool isMutable() const { return false; }
+  /// Whether we model every operator that the real object has, so that a missing one is the author's mistake.
+  virtual bool isComplete() const { return false; }
   /// Whether, as a member of a class, it is a method.
   virtual bool bindsSelf() const { return false; }
 

@@ -55,6 +55,11 @@ int bitsOf(DType dtype) { return table[static_cast<size_t>(dtype)].bits; }
 
 bool isFloat(DType dtype) { return dtype >= DType::Float8E4M3; }
 
+double largestFinite(DType dtype) {
+  constexpr std::array largest = {448.0, 57344.0, 65504.0, 0x1.fep127, 0x1.fffffep127, 0x1.fffffffffffffp1023};
+  return largest[static_cast<size_t>(dtype) - static_cast<size_t>(DType::Float8E4M3)];
+}
+
 bool isSignedInteger(DType dtype) { return dtype >= DType::Int8 && dtype <= DType::Int64; }
 
 } // namespace tw

@@ -35,6 +35,8 @@ std::optional<DType> parseDType(llvm::StringRef name);
 int bitsOf(DType dtype);
 inline int bytesOf(DType dtype) { return bitsOf(dtype) / 8; }
 bool isFloat(DType dtype);
+/// Of a float dtype.
+double largestFinite(DType dtype);
 bool isSignedInteger(DType dtype);
 /// Bool counts as unsigned.
 inline bool isUnsigned(DType dtype) { return !isFloat(dtype) && !isSignedInteger(dtype); }

@@ -110,8 +110,11 @@ private:
       return {broken(line, {line.begin, line.end, "this `" + word.str() + "` lines up with nothing that takes it"})};
     if (word == "try")
       return {tryStatement(line)};
-    if ((word == "match" || word == "case") && text.ends_with(":"))
-      return {tree_.create(Kind::Opaque, line.begin, line.end, namesAndSuite(line), "a `match` statement")};
+    if ((word == "match" && text.ends_with(":")) || (word == "case" && isInMatch_)) {
+      llvm::SaveAndRestore cases(isInMatch_, word == "match");
+      Nodes children = namesAndSuite(line);
+      return {tree_.create(Kind::Opaque, line.begin, lastEnd(), children, "a `match` statement")};
+    }
     if (text.starts_with(R"(""")") && text.find(R"(""")", 3) == text.size() - 3)
       return {tree_.create(Kind::Pass, line.begin, line.end)};
     return parsed(line, 0);
@@ -312,6 +315,7 @@ private:
   size_t next_ = 0;
   int depth_ = 0;
   bool isInLoop_ = false;
+  bool isInMatch_ = false;
   bool isInFunction_ = false;
 };
 

@@ -2,6 +2,7 @@
 file(GLOB tests CONFIGURE_DEPENDS *Test.cpp)
 tile_executable(tl-unit-tests SOURCES Main.cpp ${tests} USES
   TileCli
+  TileLanguage
   TileLaunch
   TileLayout
   TileProfiler

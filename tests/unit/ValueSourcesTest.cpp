@@ -1,0 +1,147 @@
+#include "tests/unit/Imports.h"
+
+#include <doctest/doctest.h>
+
+using namespace tw;
+using namespace tw::language;
+using namespace tw::testing;
+
+namespace {
+
+/// Its `def` is on the second line.
+const std::string eager = R"(@tilelang.jit
+def fill(A, block=32, dtype=T.float32, gain: T.float32 = 2.0):
+  M = T.const("M")
+  A: T.Tensor((M,), dtype)
+  with T.Kernel(M // block) as bx:
+    A[bx] = gain
+)";
+
+std::string factory(const std::string &decorators) {
+  return decorators + R"(
+def make(M, block=32, stages=1):
+  @T.prim_func
+  def main(A: T.Tensor((M,), "float32"), B: T.Tensor((M,), "float32")):
+    with T.Kernel(M // block) as bx:
+      B[bx] = A[bx]
+  return main
+)";
+}
+
+std::string valuesOf(const Request &request) {
+  FileResult result = importFile(request);
+  REQUIRE(result.kernels.size() == 1);
+  CHECK_MESSAGE(result.kernels[0].status == KernelStatus::Traced, findingsOf(result));
+  std::string text;
+  for (const KernelValue &value : result.kernels[0].values)
+    text += (text.empty() ? "" : ", ") + value.name + "=" + value.text + " " + nameOf(value.source).str();
+  return text;
+}
+
+} // namespace
+
+TEST_CASE("each value comes from the first source that has it") {
+  std::string call = "def main():\n  fill(torch.zeros(256), block=16)\n";
+  std::map<std::string, std::string> files{{"/project/pyproject.toml", R"(
+[[tool.tilewright.cases]]
+file = "other.py"
+values = { M = 1 }
+[[tool.tilewright.cases]]
+kernel = "fill"
+values = { M = "2 * 256", block = 8 }
+)"}};
+  CHECK(valuesOf(requestFor(imports + eager + call)) == "block=16 call, dtype=float32 default, M=256 call");
+  CHECK(valuesOf(requestFor(imports + eager + call, files)) == "block=8 case, dtype=float32 default, M=512 case");
+  Request request = requestFor(imports + "SIZE = 100\n# <typecheck> M=1024, dtype=float16\n" + eager + call, files);
+  CHECK(valuesOf(request) == "block=8 case, dtype=float16 directive, M=1024 directive");
+  request.inputs = {{{64}}};
+  CHECK(valuesOf(request) == "block=8 case, dtype=float16 directive, M=64 input");
+  request.definitions = {{"M", "SIZE * 8"}, {"dtype", "bfloat16"}};
+  CHECK(valuesOf(request) == "block=8 case, dtype=bfloat16 -D, M=800 -D");
+}
+
+TEST_CASE("calls are found in the module level, argparse defaults and tests") {
+  std::string kernel = imports + factory("@tilelang.jit");
+  CHECK(valuesOf(requestFor(kernel + "k = make(64)\n")) == "M=64 call, block=32 default, stages=1 default");
+  CHECK(valuesOf(requestFor(kernel + "import argparse\nif __name__ == '__main__':\n  p = argparse.ArgumentParser()\n"
+                                     "  p.add_argument('--m', default=96)\n  make(p.parse_args().m)\n"))
+            .starts_with("M=96 call"));
+  CHECK(valuesOf(requestFor(kernel + "import pytest\n@pytest.mark.parametrize('m, b', [(128, 4), (1, 1)])\n"
+                                     "def test_it(m, b):\n  make(m, b)\n"))
+            .starts_with("M=128 call, block=4 call"));
+}
+
+TEST_CASE("the first autotune config applies unless the caller passes a tunable") {
+  std::string kernel =
+      imports + factory("@tilelang.autotune(configs=[dict(block=b, stages=3) for b in (8, 16)])\n@tilelang.jit");
+  CHECK(valuesOf(requestFor(kernel + "make(64)\n")) == "M=64 call, block=8 autotune, stages=3 autotune");
+  CHECK(valuesOf(requestFor(kernel + "make(64, block=2)\n")) == "M=64 call, block=2 call, stages=1 default");
+}
+
+TEST_CASE("a bare factory takes its outputs and settings from tilelang.compile") {
+  FileResult result = importFile(requestFor(
+      imports + factory("") + "tilelang.compile(make(64), out_idx=-1, compile_flags=['--use_fast_math'])\n"));
+  REQUIRE(result.kernels.at(0).program);
+  CHECK(llvm::cantFail(result.kernels[0].program.signature()).results == std::vector{1});
+  CHECK(llvm::StringRef(result.kernels[0].program.print()).contains("tl.enable_fast_math = true"));
+}
+
+TEST_CASE("a prim_func sees its closure as it was at its def") {
+  FileResult result = importFile(requestFor(imports + R"(@tilelang.jit
+def make():
+  size = 24
+  @T.prim_func
+  def main(A: T.Tensor((size,), "float32")):
+    with T.Kernel(1):
+      A[0] = 0
+  size = 48
+  return main
+)"));
+  CHECK(llvm::StringRef(result.kernels.at(0).program.print()).contains("<24xfloat32"));
+}
+
+TEST_CASE("a kernel without values gets one notice, and name and call checks") {
+  FileResult result = importFile(requestFor(imports + eager));
+  CHECK(findingsOf(result) == "needs-values@4");
+  CHECK(result.kernels[0].diagnostics[0].message.starts_with("`fill` needs a value for `M`"));
+  CHECK(findingsOf(importFile(requestFor(imports + eager + "    T.clear(A, A, A)\n    A[bx] = missing\n"))) ==
+        "bad-call@9 undefined-name@10 needs-values@4");
+}
+
+TEST_CASE("-D gives run-time scalars, and a bad one is bad usage") {
+  Request request = requestFor(imports + eager);
+  request.definitions = {{"M", "64"}, {"gain", "0.5"}, {"typo", "1"}};
+  FileResult result = importFile(request);
+  CHECK(std::get<double>(result.kernels.at(0).runtimeValues.at(0).value) == 0.5);
+  CHECK(result.unusedDefinitions == std::vector<std::string>{"typo"});
+  request.definitions = {{"M", "64 *"}};
+  CHECK(importFile(request).usageErrors.size() == 1);
+  request.definitions = {{"M", "64"}, {"block", "'wide'"}};
+  CHECK(findingsOf(importFile(request)) == "bad-value@7");
+}
+
+TEST_CASE("the target comes from the flag, the directive, the configuration, or is sm_90a") {
+  auto targetOf = [](const Request &request) {
+    Kernel kernel = importFile(request).kernels.at(0);
+    return kernel.gpu->target.str() + " " + kernel.targetReason;
+  };
+  std::map<std::string, std::string> files{{"/pyproject.toml", "[tool.tilewright]\ntarget = 'sm_86'\n"}};
+  CHECK(targetOf(requestFor(imports + eager)) == "sm_90a default");
+  CHECK(targetOf(requestFor(imports + eager, files)) == "sm_86 configuration");
+  Request request = requestFor(imports + "# <typecheck> target=sm_80\n" + eager, files);
+  CHECK(targetOf(request) == "sm_80 directive");
+  request.gpu = findTarget("sm_89");
+  CHECK(targetOf(request) == "sm_89 flag");
+  files.begin()->second = "[tool.tilewright\n";
+  CHECK(importFile(requestFor(imports + eager, files)).usageErrors.size() == 1);
+}
+
+TEST_CASE("only TileLang's kernels are found, and only the selected one is traced") {
+  Request request =
+      requestFor(imports + "import triton\n@triton.jit\ndef other(x): pass\n" + eager + factory("@tilelang.jit"));
+  request.kernel = "make";
+  FileResult result = importFile(request);
+  CHECK(result.kernelNames == std::vector<std::string>{"fill", "make"});
+  CHECK(result.kernels.size() == 1);
+  CHECK(!importFile(requestFor("print('hello')\n")).usesTileLang);
+}
