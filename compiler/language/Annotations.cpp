@@ -13,6 +13,64 @@ public:
   const bool isSwizzled;
 };
 
+/// What `T.Layout(shape, function)` gives.
+class FunctionLayout final : public python::Object {
+public:
+  FunctionLayout(ExprList shape, Value function) : shape(std::move(shape)), function(function) {}
+  std::string typeName() const override { return "layout"; }
+  const ExprList shape;
+  const Value function;
+};
+
+Value functionLayout(Call &call) {
+  return call.python.make<FunctionLayout>(shapeOf(call, call["shape"], call.nodeOf("shape")), call["forward_fn"]);
+}
+
+ExprList applyLayout(Call &call, Value function, ArrayRef<Expr *> indices) {
+  Value result =
+      call.python.call(function, llvm::map_to_vector(indices, [](Expr *index) { return python::Argument{index}; }));
+  ExprList placed;
+  for (Value index : result.as<python::Sequence>() ? call.itemsOf(result) : Values{result})
+    placed.push_back(indexOf(call, index, nullptr, "an index that a layout gives"));
+  return placed;
+}
+
+/// The tensor's memory is taken as a dense array with an axis for each index that the function gives.
+void rearrange(Call &call, Tracer &tracer, Buffer &tensor, const FunctionLayout &layout) {
+  auto declared = tensor.value.getDefiningOp<tile::TensorOp>();
+  auto sameSize = [](Expr *left, Expr *right) { return left->index() && left->index() == right->index(); };
+  bool isUsed =
+      llvm::any_of(declared->getUsers(), [&](mlir::Operation *user) { return tracer.launch->op->isAncestor(user); });
+  if (isUsed || tensor.storage || !tensor.strides.empty() || !llvm::equal(tensor.shape, layout.shape, sameSize)) {
+    call.fail(Code::Unsupported, {},
+              "a layout of a tensor is supported only before its first use, and for a dense tensor of the layout's "
+              "static shape");
+    return;
+  }
+  ExprList indices;
+  Integer elements = 1;
+  for (Expr *size : tensor.shape) {
+    indices.emplace_back(tracer.exprs.symbol("index", size->dtype))->bounds.high = size->bounds.high - 1;
+    elements *= size->bounds.high;
+  }
+  TensorType type;
+  type.dtype = tensor.dtype;
+  for (Expr *index : applyLayout(call, layout.function, indices)) {
+    Integer extent = index->bounds.high + 1;
+    elements = index->bounds.low == 0 && !index->touchesMemory && elements % extent == 0 ? elements / extent : 0;
+    type.shape.push_back(tracer.exprs.integer(extent));
+  }
+  if (elements != 1 || type.shape.empty())
+    call.fail(Code::Unsupported, {},
+              "a layout of a tensor is supported only where it plainly fills the tensor's memory");
+  if (call.failure)
+    return;
+  auto pointer = mlir::cast<mlir::BlockArgument>(declared.getPointer());
+  tensor.storage = tracer.declareTensor(*call.python.make<Pointer>(pointer), type).as<Buffer>();
+  tensor.placement = layout.function;
+  tracer.launch->rearranged.push_back(&tensor);
+}
+
 Value useSwizzle(Call &call) {
   int64_t panel = call.integer("panel_size");
   bool isEnabled = call.flag("enable", true);
@@ -28,15 +86,21 @@ Value annotateLayout(Call &call) {
   auto *layouts = call["layout_map"].as<python::Dict>();
   if (!layouts)
     return call.mismatch("layout_map", "a dict from buffers to layouts");
-  if (!statementTracer(call))
+  Tracer *tracer = statementTracer(call);
+  if (!tracer)
     return {};
-  for (auto [key, value] : layouts->entries) {
+  for (auto [key, value] : std::vector(layouts->entries)) {
     auto *buffer = key.as<Buffer>();
+    if (buffer && buffer->scope == tile::Scope::Global && buffer->lifetime->isOpen && value.as<FunctionLayout>()) {
+      rearrange(call, *tracer, *buffer, *value.as<FunctionLayout>());
+      continue;
+    }
     auto *layout = value.as<SharedLayoutRequest>();
     auto alloc = buffer && buffer->lifetime->isOpen ? buffer->value.getDefiningOp<tile::AllocOp>() : nullptr;
     if (!layout || !alloc || buffer->scope != tile::Scope::Shared)
       return call.fail(Code::Unsupported, {},
-                       "`T.annotate_layout` is supported only with TileLang's own layouts of shared buffers");
+                       "`T.annotate_layout` is supported only with TileLang's own layouts of shared buffers, and with "
+                       "`T.Layout` of a tensor");
     alloc.setSwizzled(layout->isSwizzled);
   }
   return {};
@@ -63,6 +127,7 @@ const python::Builtin functions[] = {
     {"annotate_pass_configs", "configs", annotateConfigs, demands},
     {"annotate_compile_flags", "flags", annotateFlags, demands},
     {"evaluate", "value", [](Call &call) { return call["value"]; }, demands},
+    {"func_attr", "attributes", ignoreHint},
     {"assume", "cond=", ignoreHint},
     {"annotate_min_blocks_per_sm", "n", ignoreHint},
     {"annotate_l2_hit_ratio", "l2_hit_ratio_map", ignoreHint},
@@ -81,6 +146,7 @@ Value sharedLayout(Call &call) {
 }
 
 const python::Builtin layouts[] = {
+    {"Layout", "shape, forward_fn", functionLayout, demands},
     {"make_swizzled_layout", "buffer, k_major=, allow_pad=", sharedLayout<true>, demands},
     {"make_wgmma_swizzled_layout", "buffer, continuity=, k_major=", sharedLayout<true>, demands},
     {"make_mma_swizzle_layout", "*buffer, **options", sharedLayout<true>, demands},
@@ -95,6 +161,24 @@ const python::Builtin layouts[] = {
 ArrayRef<python::Builtin> annotationFunctions() { return functions; }
 
 ArrayRef<python::Builtin> layoutFunctions() { return layouts; }
+
+std::pair<Buffer *, ExprList> Tracer::place(Buffer &buffer, ArrayRef<Expr *> indices) {
+  Call call(python, "T.Layout", {});
+  Buffer *storage = buffer.storage;
+  ExprList placed = storage ? applyLayout(call, buffer.placement, indices) : ExprList();
+  if (storage && placed.size() != storage->shape.size())
+    python.unsupported("this layout's function does not always give the same number of indices");
+  if (!storage || placed.size() != storage->shape.size())
+    return {&buffer, ExprList(indices)};
+  // What is outside the tensor must stay outside its storage.
+  for (auto [index, size] : llvm::zip_equal(indices, buffer.shape)) {
+    if (index->bounds.low < 0)
+      placed[0] = exprs.select(exprs.apply(Operation::Less, index, Integer{0}), exprs.integer(-1), placed[0]);
+    if (index->bounds.high >= size->bounds.low)
+      placed[0] = exprs.select(exprs.apply(Operation::Less, index, size), placed[0], exprs.integer(-1));
+  }
+  return {storage, placed};
+}
 
 void applyPassConfigs(Tracer &tracer, Value configs, const Node *node, bool overrides) {
   Interpreter &python = tracer.python;

@@ -84,7 +84,9 @@ private:
   Value inLanguage(Interpreter &python, StringRef name) const {
     if (std::optional<Value> found = implemented(python, name))
       return *found;
-    if (name == "GemmWarpPolicy" || name == "dtypes" || name == "fp8")
+    if (llvm::is_contained({"GemmWarpPolicy", "cluster", "dtypes", "fp8", "intrinsics", "pdl", "prefetch", "random",
+                            "v2", "warpgroup"},
+                           name))
       return module(python, "tilelang.language." + name);
     if (llvm::binary_search(upstreamLanguageNames, name))
       return python.unknown("`T." + name + "` is not supported yet");

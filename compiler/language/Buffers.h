@@ -30,6 +30,10 @@ public:
   ExprList strides; ///< Empty if it is dense and row-major.
   std::string name = "buffer";
   bool isNamed = false;
+  /// Set while `T.annotate_layout` has moved a global tensor's elements: they lie in `storage`, at the indices that
+  /// the Python function `placement` gives.
+  Buffer *storage = nullptr;
+  Value placement;
 };
 
 /// A box of a buffer.

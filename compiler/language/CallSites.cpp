@@ -47,7 +47,8 @@ public:
       callEntry(module, *main, {});
     for (size_t index = 0; index < module.statementCount() && !isDone(); ++index)
       if (callsSomething(module.statement(index)))
-        module.run(python_, index);
+        module.run(python_, index,
+                   module.statement(index).is(Kind::Expression) ? std::optional(fuelPerEntry) : std::nullopt);
     runTests(module);
     if (main)
       tryOtherBranches(*main);
@@ -140,10 +141,11 @@ private:
     return arguments;
   }
 
+  /// A test that expects an exception passes values that are wrong on purpose.
   void runTests(SourceModule &module) {
     for (const Node *statement : module.tree().root->children)
-      if (statement->is(Kind::Def) && statement->text.starts_with("test") && (*statement)[2].is(Kind::Parameters) &&
-          !isDone())
+      if (statement->is(Kind::Def) && statement->text.starts_with("test") && !statement->source().contains("raises(") &&
+          (*statement)[2].is(Kind::Parameters) && !isDone())
         callEntry(module, *statement, testArguments(module, *statement));
   }
 

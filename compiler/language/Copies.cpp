@@ -164,7 +164,7 @@ Value fillWith(Call &call, Expr *value) {
   value = tracer->let(tracer->exprs.cast(value, dest->buffer.dtype));
   if (isElement) {
     tracer->store(*elementAt(*tracer, *dest, {}), value);
-  } else if (dest->isStatic()) {
+  } else if (dest->isStatic() && !dest->buffer.storage) {
     mlir::Value scalar = tracer->emit(value);
     tile::FillOp::create(tracer->builder, tracer->here(), scalar, tracer->emit(*dest));
   } else {
@@ -326,7 +326,7 @@ const python::Builtin functions[] = {
 ArrayRef<python::Builtin> copyFunctions() { return functions; }
 
 void emitCopy(Tracer &tracer, const Region &source, const Region &dest, bool disablesTma) {
-  if (!source.isStatic() || !dest.isStatic())
+  if (!source.isStatic() || !dest.isStatic() || source.buffer.storage || dest.buffer.storage)
     return forEachElement(tracer, &source, nullptr, dest,
                           [&](Expr &element, Expr *value) { tracer.store(element, value); });
   mlir::Value from = tracer.emit(source);

@@ -122,16 +122,18 @@ private:
                                                  typeOf(expr.dtype).getIntOrFloatBitWidth());
     case Kind::Symbol:
       return tracer_.symbol(expr);
-    case Kind::Load:
-      return tile::LoadOp::create(builder_, location, expr.buffer->value, all(expr.operands));
+    case Kind::Load: {
+      auto [buffer, indices] = tracer_.place(*expr.buffer, expr.operands);
+      return tile::LoadOp::create(builder_, location, buffer->value, all(indices));
+    }
     case Kind::Atomic: {
-      llvm::SmallVector<mlir::Value, 4> values = all(expr.operands);
-      mlir::Value operand = values.pop_back_val();
+      auto [buffer, indices] = tracer_.place(*expr.buffer, ArrayRef(expr.operands).drop_back());
+      mlir::Value operand = emit(expr.operands.back());
       tile::Combiner combiner = expr.operation == Operation::Add   ? tile::Combiner::Sum
                                 : expr.operation == Operation::Max ? tile::Combiner::Max
                                                                    : tile::Combiner::Min;
-      return tile::AtomicOp::create(builder_, location, operand.getType(), combiner, operand, expr.buffer->value,
-                                    values);
+      return tile::AtomicOp::create(builder_, location, operand.getType(), combiner, operand, buffer->value,
+                                    all(indices));
     }
     case Kind::Cast:
       return as(expr.operands[0], expr.dtype);

@@ -51,6 +51,14 @@ Value nested(Call &call) {
   return loop;
 }
 
+Value parallelRange(Call &call) {
+  Value loop = counted<Kind::Parallel>(call);
+  if (auto *request = loop.as<LoopRequest>();
+      request && (request->start->index() != 0 || request->extents[0]->bounds.high < 0))
+    return call.fail(Code::Unsupported, {}, "`T.parallel` is supported only from 0 up");
+  return loop;
+}
+
 Value persistentLoop(Call &call) {
   LoopRequest *loop = request(call, Kind::Persistent);
   loop->extents = shapeOf(call, call["domain"], call.nodeOf("domain"));
@@ -83,7 +91,7 @@ constexpr StringRef rangeSignature = "start, stop=, *, annotations=";
 const python::Builtin functions[] = {
     {"serial", serialSignature, counted<Kind::Serial>, demands},
     {"Serial", serialSignature, counted<Kind::Serial>, demands},
-    {"parallel", rangeSignature, counted<Kind::Serial>, demands},
+    {"parallel", rangeSignature, parallelRange, demands},
     {"unroll", unrollSignature, counted<Kind::Unrolled>, demands},
     {"Unroll", unrollSignature, counted<Kind::Unrolled>, demands},
     {"vectorized", rangeSignature, counted<Kind::Unrolled>, demands},

@@ -125,7 +125,7 @@ Value view(Call &call) {
   TensorType type;
   type.shape = call.has("shape") ? shapeOf(call, call["shape"], call.nodeOf("shape")) : source->shape;
   type.dtype = call.has("dtype") ? dtypeArgument(call, "dtype") : source->dtype;
-  if (call.has("strides") || !source->strides.empty() || source->scope == tile::Scope::Fragment ||
+  if (call.has("strides") || !source->strides.empty() || source->storage || source->scope == tile::Scope::Fragment ||
       source->scope == tile::Scope::Local)
     return call.fail(Code::Unsupported, {}, "`" + call.name + "` is supported only on dense global and shared buffers");
   Integer before = elementCount(source->shape) * bitsOf(source->dtype);

@@ -126,8 +126,9 @@ private:
     python_.runTask(session_.module, [&] {
       if (configs.as<Function>() || configs.as<python::Partial>()) {
         std::vector<python::Argument> arguments;
-        for (auto [name, value] : scope.names)
-          arguments.push_back({value, name});
+        for (auto [parameter, fallback] : llvm::zip_equal(function.parameters(), function.defaults))
+          if (scope.names.contains(parameter->text) && (!fallback || fromCall(function, parameter->text)))
+            arguments.push_back({scope.names.lookup(parameter->text), fallback ? parameter->text : StringRef()});
         configs = python_.call(configs, arguments);
       }
       configs = configs.isNone() ? configs : python_.item(configs, Value::integer(0));
@@ -426,6 +427,27 @@ private:
     });
   }
 
+  /// A default of None that the kernel cannot work with stands for a value that callers must give.
+  void treatNoneAsMissing() {
+    auto blamesNone = [](const Diagnostic &finding) {
+      return finding.code == Code::BadValue && StringRef(finding.message).contains("None");
+    };
+    auto isBlank = [](const KernelValue &value) {
+      return value.source == ValueSource::Default && value.text == "None";
+    };
+    bool wasCalled =
+        log_.calls.contains(&definition_.definition()) && !log_.tuningConfigs.contains(&definition_.definition());
+    if (wasCalled || llvm::none_of(kernel_.diagnostics, blamesNone) || llvm::none_of(kernel_.values, isBlank))
+      return;
+    for (const KernelValue &value : llvm::make_filter_range(kernel_.values, isBlank))
+      missing_.push_back(value.name);
+    std::erase_if(kernel_.values, isBlank);
+    std::erase_if(kernel_.diagnostics, blamesNone);
+    needsValues_ = true;
+    hasFailed_ = llvm::any_of(kernel_.diagnostics,
+                              [](const Diagnostic &finding) { return finding.severity == Severity::Error; });
+  }
+
   void askForValues() {
     std::string names, flags, directive;
     for (const std::string &name : missing_) {
@@ -461,6 +483,7 @@ private:
   void conclude() {
     for (Unknown *blocker : blockers_)
       report(*blocker, {});
+    treatNoneAsMissing();
     dropFollowOns();
     if (needsValues_)
       askForValues();

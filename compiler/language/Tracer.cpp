@@ -287,8 +287,8 @@ void Tracer::store(Expr &element, Value stored) {
   Expr *value = exprs.cast(stored.as<Expr>(), element.dtype);
   auto build = [&](ArrayRef<Expr *>) {
     mlir::Value computed = emit(value);
-    tile::StoreOp::create(builder, locate(python.site(target)), computed, element.buffer->value,
-                          emit(element.operands));
+    auto [buffer, indices] = place(*element.buffer, element.operands);
+    tile::StoreOp::create(builder, locate(python.site(target)), computed, buffer->value, emit(indices));
   };
   if (!isInParallel_ && !isThreadDependent_ && runsOnce(element, *value))
     parallel(exprs.integer(1), python.site(), build);

@@ -75,6 +75,8 @@ public:
 
   mlir::Value emit(Expr *expr);
   llvm::SmallVector<mlir::Value, 4> emit(ArrayRef<Expr *> list);
+  /// The buffer and indices at which an element really lies.
+  std::pair<Buffer *, ExprList> place(Buffer &buffer, ArrayRef<Expr *> indices);
   /// In the function's body, before the open launch; null if the host cannot evaluate it.
   mlir::Value emitOnHost(Expr *expr, DType dtype);
   mlir::Value emit(const Region &region);
@@ -108,6 +110,7 @@ public:
     ExprList blockIndices;
     Expr *thread = nullptr;
     mlir::Operation *lastAllocation = nullptr;
+    std::vector<Buffer *> rearranged; ///< The tensors that have a layout in this launch.
   };
 
   Interpreter &python;

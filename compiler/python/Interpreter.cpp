@@ -173,12 +173,15 @@ Value Interpreter::evaluateIn(const Node &expression, SourceModule &module, Scop
   return inFrame({.module = &module, .scope = scope}, [&] { return evaluate(expression); });
 }
 
-void Interpreter::runTopLevel(const Node &statement, SourceModule &module) {
-  runTask(module, [&] {
-    execute(statement);
-    if (task_.stop)
-      poison(statement, task_.stop);
-  });
+void Interpreter::runTopLevel(const Node &statement, SourceModule &module, int64_t fuel) {
+  runTask(
+      module,
+      [&] {
+        execute(statement);
+        if (task_.stop)
+          poison(statement, task_.stop);
+      },
+      fuel);
 }
 
 Value Interpreter::lookUp(const Node &name) {

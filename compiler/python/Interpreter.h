@@ -116,7 +116,7 @@ public:
   /// Evaluates an expression that stands in `scope`, or with none in `module`.
   Value evaluateIn(const Node &expression, SourceModule &module, Scope *scope);
   /// Runs a top-level statement. If it is cut short, the names it binds become Unknown.
-  void runTopLevel(const Node &statement, SourceModule &module);
+  void runTopLevel(const Node &statement, SourceModule &module, int64_t fuel);
   /// A function with its defaults evaluated and no decorator applied.
   Function *makeFunction(const Node &definition, SourceModule &module, Scope *closure);
 
@@ -242,6 +242,7 @@ private:
   int64_t steps_ = 0;
   size_t heapBytes_ = 0;
   size_t taskCount_ = 0;
+  size_t untrackedWrites_ = 0; ///< How often an element of a tensor, or of something unknown, has been assigned.
   size_t moduleCount_ = 0;
   int depth_ = 0;
 };

@@ -100,11 +100,11 @@ void SourceModule::indexNames() {
   }
 }
 
-void SourceModule::run(Interpreter &python, size_t index) {
+void SourceModule::run(Interpreter &python, size_t index, std::optional<int64_t> fuel) {
   if (std::exchange(statements_[index].hasStarted, true))
     return;
   llvm::SaveAndRestore at(horizon, index);
-  python.runTopLevel(*statements_[index].node, *this);
+  python.runTopLevel(*statements_[index].node, *this, fuel.value_or(maxStepsPerTask));
 }
 
 size_t SourceModule::indexOf(const Node &node) const {

@@ -31,7 +31,7 @@ public:
   size_t statementCount() const { return statements_.size(); }
   const Node &statement(size_t index) const { return *statements_[index].node; }
   /// Runs a statement unless it has run.
-  void run(Interpreter &python, size_t index);
+  void run(Interpreter &python, size_t index, std::optional<int64_t> fuel = std::nullopt);
   /// The index of the top-level statement that holds `node`.
   size_t indexOf(const Node &node) const;
 

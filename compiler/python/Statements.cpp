@@ -1,5 +1,6 @@
 // Runs statements.
 #include "python/Interpreter.h"
+#include "python/Torch.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -9,6 +10,9 @@ using syntax::Kind;
 using Binding = Staging::Binding;
 
 namespace {
+
+/// Outside a kernel, a longer loop that fills a tensor is a reference implementation or makes test data.
+constexpr int maxRoundsFillingTensors = 8;
 
 bool catches(const Node *type, StringRef exception) {
   if (!type || exception.empty())
@@ -152,6 +156,8 @@ void Interpreter::unpack(const Node &target, Value value, Binding binding) {
 }
 
 void Interpreter::setItem(Value object, Value index, Value value) {
+  if (object.isUnknown() || object.as<Tensor>())
+    ++untrackedWrites_;
   if (object.isUnknown())
     demand(object.as<Unknown>());
   else if (!object.object() || !object.object()->setItem(*this, index, value))
@@ -298,7 +304,12 @@ Interpreter::Flow Interpreter::repeat(const Node &node, llvm::function_ref<bool(
   const Node &body = node[node.children.size() - 2];
   Unknown *outer = std::exchange(frame().mayHaveLeftLoop, nullptr);
   Flow flow = Flow::Next;
-  while (flow != Flow::Break && flow != Flow::Return && !frame().mayHaveLeftLoop && advance()) {
+  size_t writes = untrackedWrites_;
+  for (int round = 0; flow != Flow::Break && flow != Flow::Return && !frame().mayHaveLeftLoop && advance(); ++round) {
+    if (round >= maxRoundsFillingTensors && writes != untrackedWrites_ && !task_.staging) {
+      frame().mayHaveLeftLoop = unknown("a long loop that fills a tensor is not followed to its end");
+      break;
+    }
     for (const Node *statement : body.children) {
       flow = execute(*statement);
       if (flow != Flow::Next || frame().mayHaveLeftLoop)

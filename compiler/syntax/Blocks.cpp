@@ -256,7 +256,8 @@ private:
     const Line &line = lines_.lines[next_++];
     if (line.problem || textOf(line).substr(6).ltrim().starts_with(":"))
       return tree_.create(Kind::Handler, line.begin, line.end, {nullptr, nullptr, bareClause(line)});
-    lines_.flat.replace(line.begin, 6, "with  ");
+    size_t length = textOf(line).substr(6).starts_with("*") ? 7 : 6;
+    lines_.flat.replace(line.begin, length, "with   ", length);
     const Node &node = *parsed(line, 0).front();
     if (node.is(Kind::With))
       return tree_.create(Kind::Handler, node.begin, node.end, node.children);

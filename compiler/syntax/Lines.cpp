@@ -8,6 +8,7 @@ namespace tw::syntax {
 namespace {
 
 constexpr size_t maxOpenBrackets = 200;
+constexpr int maxInnerStrings = 256; ///< In one logical line.
 constexpr StringRef openers = "([{";
 constexpr StringRef closers = ")]}";
 
@@ -59,6 +60,7 @@ private:
   /// Leaves the position on the "\n" that ends the line.
   void readLine(Line &line) {
     open_.clear();
+    innerStrings_ = 0;
     while (!line.problem) {
       char character = text_[at_];
       if (character == '\n' && open_.empty())
@@ -141,10 +143,9 @@ private:
     for (at_ += quote.size(); at_ + 1 < text_.size() && (isTriple || text_[at_] != '\n');) {
       char character = text_[at_];
       StringRef rest = text_.substr(at_);
-      if (braces > 0 && character == quote[0] && !isTriple) {
-        if (skipString(nesting + 1))
-          break;
-      } else if (character == quote[0] && rest.starts_with(quote)) {
+      if (braces > 0 && (character == '"' || character == '\'') && !isTriple && skipInnerString(nesting + 1))
+        continue;
+      if (character == quote[0] && rest.starts_with(quote)) {
         at_ += quote.size();
         return std::nullopt;
       } else if ((character == '\\' && rest[1] != '{') || (braces == 0 && rest.starts_with("{{"))) {
@@ -156,6 +157,15 @@ private:
       }
     }
     return Problem{begin, static_cast<uint32_t>(begin + quote.size()), "this string is never closed"};
+  }
+
+  /// A lone quote may also be the fill character of a format.
+  bool skipInnerString(int nesting) {
+    uint32_t begin = at_;
+    if (++innerStrings_ < maxInnerStrings && !skipString(nesting))
+      return true;
+    at_ = begin;
+    return false;
   }
 
   /// Ends a bad line before the next one that could start a statement at its depth.
@@ -180,6 +190,7 @@ private:
 
   StringRef text_;
   uint32_t at_ = 0;
+  int innerStrings_ = 0;
   llvm::SmallVector<uint32_t> open_;
   Lines result_;
 };

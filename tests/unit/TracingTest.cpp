@@ -115,6 +115,13 @@ TEST_CASE("parallel loops and fragments are normalised") {
   CHECK(countIn("T.cumsum(F, S, dim=1)", "tile.copy") == 1);
 }
 
+TEST_CASE("a layout of a tensor rewrites its indices") {
+  std::string layout = "T.annotate_layout({I: T.Layout((64,), lambda i: [i % 8, i // 8])})\n";
+  CHECK(countIn(layout + "I[10] = 1", "<8x8xint32, global>") == 2);
+  CHECK(countIn(layout + "I[tx + 1] = 1", "arith.select") == 1);
+  CHECK(findingsOf(trace("I[0] = 1\n" + layout)) == "unsupported@12");
+}
+
 TEST_CASE("one mistake in a kernel is one finding") {
   const std::pair<const char *, const char *> cases[] = {
       {"x = missing + 1\nI[x] = missing", "undefined-name@11"},

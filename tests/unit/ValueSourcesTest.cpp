@@ -108,6 +108,12 @@ TEST_CASE("a kernel without values gets one notice, and name and call checks") {
         "bad-call@9 undefined-name@10 needs-values@4");
 }
 
+TEST_CASE("a default of None that the kernel cannot use is a missing value") {
+  std::string kernel = imports + eager;
+  kernel.replace(kernel.find("block=32"), 8, "block=None");
+  CHECK(findingsOf(importFile(requestFor(kernel + "# <typecheck> M=64\n"))) == "needs-values@4");
+}
+
 TEST_CASE("-D gives run-time scalars, and a bad one is bad usage") {
   Request request = requestFor(imports + eager);
   request.definitions = {{"M", "64"}, {"gain", "0.5"}, {"typo", "1"}};
