@@ -20,7 +20,7 @@ int innerness(const Region &region) {
 
 /// Gives a point the other side's extents, aligned to its last axes.
 bool takeExtents(Region &point, const Region &other) {
-  if (point.extents.size() < other.extents.size() && other.wideAxes().size() > 0 &&
+  if (point.extents.size() < other.extents.size() && !other.wideAxes().empty() &&
       other.wideAxes().front() < other.extents.size() - point.extents.size())
     return false;
   for (auto [extent, theirs] : llvm::zip(llvm::reverse(point.extents), llvm::reverse(other.extents)))

@@ -243,7 +243,8 @@ Unknown *findUnknownWithin(Value value, int &budget, int depth) {
     return value.isUnknown() ? value.as<Unknown>() : value.object()->taint;
   Unknown *found = nullptr;
   auto visit = [&](Value inner) {
-    return (found = findUnknownWithin(inner, budget, depth + 1)) != nullptr || --budget < 0;
+    found = findUnknownWithin(inner, budget, depth + 1);
+    return found || --budget < 0;
   };
   if (auto *sequence = value.as<Sequence>())
     std::ignore = llvm::any_of(sequence->items, visit);

@@ -84,7 +84,11 @@ private:
     if (character == '"' || character == '\'') {
       line.problem = skipString(0);
     } else {
-      if (!isNameCharacter(character))
+      if (!isNameCharacter(character) && !llvm::isPrint(character))
+        line.problem = Problem{at_, at_ + 1,
+                               "the control character U+" + llvm::utohexstr(character, false, 4) +
+                                   " cannot stand outside a string"};
+      else if (!isNameCharacter(character))
         line.problem = trackBracket(character);
       ++at_;
     }

@@ -233,6 +233,8 @@ void LineParser::appendImports(const Syntax &syntax, Nodes &out) {
   bool isFrom = syntax.type == "import_from_statement";
   for (TSNode item : llvm::drop_begin(syntax.parts, isFrom ? 1 : 0)) {
     Syntax parts = open(item);
+    if (isKeyword(firstWord(textOf(item))))
+      reject(item, "expected a name to import");
     bool hasAlias = parts.type == "aliased_import";
     StringRef name = textOf(hasAlias ? parts.parts[0] : item);
     const Node *bound = name == "*" ? nullptr : expression(parts.parts[hasAlias ? 1 : 0]);

@@ -92,7 +92,10 @@ StringRef lastNameOf(const Node &node) {
 }
 
 const Node &rootOf(const Node &node) {
-  return node.is(Kind::Call) || node.is(Kind::Subscript) || node.is(Kind::Attribute) ? rootOf(node[0]) : node;
+  const Node *root = &node;
+  while (root->is(Kind::Call) || root->is(Kind::Subscript) || root->is(Kind::Attribute))
+    root = root->children[0];
+  return *root;
 }
 
 Tree::Tree(std::string path, StringRef text) : path_(std::move(path)), lineStarts_{0} {

@@ -16,7 +16,9 @@ print(json.dumps([name for name in names if not name.endswith("__")]))
 
 @pytest.mark.skipif("TILELANG_PYTHON" not in os.environ, reason="TILELANG_PYTHON does not name a Python with TileLang")
 def test_no_name_of_tilelang_is_an_unknown_api(analyze, tmp_path):
-    listing = subprocess.run([os.environ["TILELANG_PYTHON"], "-c", LIST_NAMES], capture_output=True, text=True, check=True)
+    listing = subprocess.run(
+        [os.environ["TILELANG_PYTHON"], "-c", LIST_NAMES], capture_output=True, text=True, check=True
+    )
     names = json.loads(listing.stdout.splitlines()[-1])
     body = "".join(f"    _ = {name}\n" for name in [*names, "T.no_such_name"])
     path = tmp_path / "names.py"

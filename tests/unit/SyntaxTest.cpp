@@ -75,6 +75,7 @@ TEST_CASE("one mistake is one finding, where it is") {
       {"def f(a=1, b): pass\n", "1:12 a parameter without a default cannot follow one with a default"},
       {"print 'x'\n", "1:1 `print` needs parentheses around its arguments"},
       {"x = 012\n", "1:5 a decimal integer cannot start with 0"},
+      {"x = 1\x1b[0m\n", "1:6 the control character U+001B cannot stand outside a string"},
       {"return 1\n", "1:1 `return` is outside any function"},
       {"def f():\n  break\n", "2:3 `break` is outside any loop"},
       {"é = 1 <> 2\n", "1:5 `<>` is not an operator"},

@@ -47,7 +47,14 @@ except KeyError:
 
 
 def case_module_level():
-    return [(SIZE, 5), (DOUBLE, 16), (TABLE, {"a": 1, "b": 2}), (REGISTRY, ["registered"]), (COUNTER, 1), (CHOSEN, "fallback")]
+    return [
+        (SIZE, 5),
+        (DOUBLE, 16),
+        (TABLE, {"a": 1, "b": 2}),
+        (REGISTRY, ["registered"]),
+        (COUNTER, 1),
+        (CHOSEN, "fallback"),
+    ]
 
 
 def case_numbers():
