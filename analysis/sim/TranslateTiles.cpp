@@ -10,18 +10,6 @@ namespace {
 
 using namespace tiles;
 
-/// A fragment that no parallel loop or tile operation shares out is whole in each thread, like a local buffer.
-bool isPrivate(tile::AllocOp alloc) {
-  auto isPerThread = [](Operation *user) {
-    if (isa<tile::RegionOp>(user))
-      return llvm::all_of(user->getUsers(), llvm::IsaPred<tile::FillOp>);
-    return isa<tile::LoadOp, tile::StoreOp>(user) && !user->getParentOfType<tile::ParallelOp>();
-  };
-  tile::Scope scope = alloc.getType().getScope();
-  return scope == tile::Scope::Local ||
-         (scope == tile::Scope::Fragment && llvm::all_of(alloc->getUsers(), isPerThread));
-}
-
 class TileTranslator : public Translator {
 public:
   TileLaunch translateLaunch(tile::LaunchOp launch) {
@@ -120,7 +108,8 @@ private:
 
   void declareAllocation(tile::AllocOp alloc) {
     int64_t bytes = declareDense(alloc, alloc.getName(), static_cast<int>(declarations_.allocations.size()));
-    declarations_.allocations.push_back({alloc.getName().str(), bytes, isPrivate(alloc)});
+    declarations_.allocations.push_back(
+        {alloc.getName().str(), bytes, alloc.getType().getScope() == tile::Scope::Local});
   }
 
   void translateParallel(tile::ParallelOp loop) {

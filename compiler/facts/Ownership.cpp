@@ -17,10 +17,11 @@ IndexPattern patternOf(Value index, tile::ParallelOp loop) {
     return argument && argument.getOwner() == loop.getBody() ? std::optional(argument.getArgNumber()) : std::nullopt;
   };
   if (Operation *op = index.getDefiningOp(); isa_and_present<arith::DivUIOp, arith::RemUIOp>(op)) {
-    std::optional<unsigned> axis = axisOf(op->getOperand(0));
-    if (int64_t divisor = ir::constantOf(op->getOperand(1)).value_or(0); axis && divisor > 0)
-      return {isa<arith::DivUIOp>(op) ? IndexPattern::Kind::Quotient : IndexPattern::Kind::Remainder,
-              {{*axis, divisor}}};
+    IndexPattern sum = patternOf(op->getOperand(0), loop);
+    int64_t divisor = ir::constantOf(op->getOperand(1)).value_or(0);
+    if (sum.kind == IndexPattern::Kind::Linear && !sum.terms.empty() && !sum.hasOffset && divisor > 0)
+      return {isa<arith::DivUIOp>(op) ? IndexPattern::Kind::Quotient : IndexPattern::Kind::Remainder, sum.terms, false,
+              divisor};
   }
   LinearForm form = linearFormOf(index);
   IndexPattern pattern{.hasOffset = form.constant != 0};

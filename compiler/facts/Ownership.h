@@ -12,8 +12,8 @@ namespace tw::facts {
 struct IndexPattern {
   enum class Kind : uint8_t {
     Linear,    ///< `sum(factor * variable)`, plus something that no parallel variable affects.
-    Quotient,  ///< `variable / factor`.
-    Remainder, ///< `variable % factor`.
+    Quotient,  ///< That sum, with nothing added, `/ divisor`.
+    Remainder, ///< That sum, with nothing added, `% divisor`.
     Opaque,
   };
   struct Term {
@@ -24,6 +24,7 @@ struct IndexPattern {
   Kind kind = Kind::Linear;
   llvm::SmallVector<Term, 2> terms; ///< By rising factor.
   bool hasOffset = false;
+  int64_t divisor = 1;
 
   bool isVariable() const { return kind == Kind::Linear && terms.size() == 1 && terms[0].factor == 1 && !hasOffset; }
   bool isInvariant() const { return kind == Kind::Linear && terms.empty(); }

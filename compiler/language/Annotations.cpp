@@ -163,8 +163,10 @@ ArrayRef<python::Builtin> annotationFunctions() { return functions; }
 ArrayRef<python::Builtin> layoutFunctions() { return layouts; }
 
 std::pair<Buffer *, ExprList> Tracer::place(Buffer &buffer, ArrayRef<Expr *> indices) {
-  Call call(python, "T.Layout", {});
   Buffer *storage = buffer.storage;
+  if (storage && buffer.placement.isNone())
+    return {storage, reshapeIndices(exprs, indices, buffer.shape, storage->shape)};
+  Call call(python, "T.Layout", {});
   ExprList placed = storage ? applyLayout(call, buffer.placement, indices) : ExprList();
   if (storage && placed.size() != storage->shape.size())
     python.unsupported("this layout's function does not always give the same number of indices");

@@ -7,7 +7,10 @@
 
 namespace tw::language {
 
+class Buffer;
 class CallLog;
+class Expr;
+class Exprs;
 class Region;
 class Tracer;
 
@@ -34,6 +37,11 @@ ArrayRef<StringRef> passConfigKeys();
 
 /// The regions have the same extents, once those of 1 are left out.
 void emitCopy(Tracer &tracer, const Region &source, const Region &dest, bool disablesTma = false);
+/// A new buffer with a region's extents, dtype and scope; null after a failure.
+Buffer *allocateLike(Call &call, const Region &region);
+/// The indices, in shape `to`, of the element that has the same row-major position as `indices` in shape `from`.
+llvm::SmallVector<Expr *, 4> reshapeIndices(const Exprs &exprs, ArrayRef<Expr *> indices, ArrayRef<Expr *> from,
+                                            ArrayRef<Expr *> to);
 /// With `overrides`, these replace what the kernel's body set.
 void applyPassConfigs(Tracer &tracer, Value configs, const Node *node, bool overrides);
 void applyCompileFlags(Tracer &tracer, Value flags);

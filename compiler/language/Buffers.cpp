@@ -214,10 +214,11 @@ ExprList shapeOf(Call &call, Value sizes, const Node *node) {
     int64_t size = shape.emplace_back(indexOf(call, items[axis], own, "a size"))->index().value_or(1);
     count *= size;
     if (size < 1 || count > (Integer{1} << 56))
-      call.check(call.python.fail(Code::BadValue,
-                                  size < 1 ? "a size must be positive, and this is " + std::to_string(size)
-                                           : "this shape has more elements than any memory holds",
-                                  own));
+      call.check(size == 0 ? call.python.unsupported("a size of 0 is not supported yet", own)
+                           : call.python.fail(Code::BadValue,
+                                              size < 1 ? "a size must be positive, and this is " + std::to_string(size)
+                                                       : "this shape has more elements than any memory holds",
+                                              own));
   }
   return shape;
 }

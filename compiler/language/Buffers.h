@@ -30,8 +30,8 @@ public:
   ExprList strides; ///< Empty if it is dense and row-major.
   std::string name = "buffer";
   bool isNamed = false;
-  /// Set while `T.annotate_layout` has moved a global tensor's elements: they lie in `storage`, at the indices that
-  /// the Python function `placement` gives.
+  /// Set if the elements lie in another buffer. `T.annotate_layout` moves a global tensor's to the indices that the
+  /// Python function `placement` gives; a reshaped fragment or local buffer has them in the same row-major order.
   Buffer *storage = nullptr;
   Value placement;
 };

@@ -23,6 +23,30 @@ Region *tileArgument(Call &call, StringRef parameter) {
   return call.failure ? nullptr : region;
 }
 
+/// A tile operation needs a real buffer, so a reshaped one is copied to a new one first, and back if it is written.
+class Operand {
+public:
+  Operand(Call &call, Tracer &tracer, Region &region, bool isRead) : tracer_(tracer), region_(region) {
+    Buffer *buffer = region.buffer.storage ? allocateLike(call, region) : nullptr;
+    held_ = buffer ? toRegion(call.python, buffer) : &region;
+    if (buffer && isRead)
+      emitCopy(tracer, region, *held_);
+    value = tracer.emit(*held_);
+  }
+
+  void writeBack() {
+    if (held_ != &region_)
+      emitCopy(tracer_, *held_, region_);
+  }
+
+  mlir::Value value;
+
+private:
+  Tracer &tracer_;
+  Region &region_;
+  Region *held_;
+};
+
 llvm::SmallVector<int64_t, 4> sizesOf(const Region &region) {
   return llvm::map_to_vector<4>(region.extents, [](Expr *extent) { return extent->index().value_or(1); });
 }
@@ -125,11 +149,13 @@ Value gemm(Call &call) {
   checkGemmDTypes(call, *a.region, *b.region, *c.region);
   if (call.failure)
     return {};
-  std::array operands{tracer->emit(*a.region), tracer->emit(*b.region), tracer->emit(*c.region),
-                      tracer->emit(tracer->exprs.toBool(clear))};
-  tile::GemmOp::create(tracer->builder, tracer->here(), operands[0], operands[1], operands[2], operands[3],
-                       call.flag("transpose_A"), call.flag("transpose_B"),
+  Operand left(call, *tracer, *a.region, true);
+  Operand right(call, *tracer, *b.region, true);
+  Operand sum(call, *tracer, *c.region, true);
+  tile::GemmOp::create(tracer->builder, tracer->here(), left.value, right.value, sum.value,
+                       tracer->emit(tracer->exprs.toBool(clear)), call.flag("transpose_A"), call.flag("transpose_B"),
                        static_cast<tile::Policy>(policy.value_or(0)));
+  sum.writeBack();
   return {};
 }
 
@@ -165,11 +191,14 @@ Value reduceWith(Call &call, Combiner combiner) {
     return call.fail(Code::TypeMismatch, {}, "`" + call.name + "` takes integers or bools");
   if ((source->buffer.scope == Scope::Local) != (dest->buffer.scope == Scope::Local))
     return call.fail(Code::Unsupported, {}, "a reduction between a local buffer and a tile is not supported");
-  mlir::Value from = tracer->emit(*source);
-  if (source->buffer.scope == Scope::Fragment && !tile::regionOf(from).isWhole())
+  auto sameSize = [](Expr *extent, Expr *size) { return extent->index() == size->index(); };
+  if (source->buffer.scope == Scope::Fragment && !llvm::equal(source->extents, source->buffer.shape, sameSize))
     return call.fail(Code::Unsupported, "buffer",
                      "reducing a slice of a fragment is not supported; TileLang ignores the slice's bounds");
-  tile::ReduceOp::create(tracer->builder, tracer->here(), combiner, from, tracer->emit(*dest), axis, clears, nullptr);
+  Operand from(call, *tracer, *source, true);
+  Operand into(call, *tracer, *dest, !clears);
+  tile::ReduceOp::create(tracer->builder, tracer->here(), combiner, from.value, into.value, axis, clears, nullptr);
+  into.writeBack();
   return {};
 }
 
@@ -200,7 +229,9 @@ Value scan(Call &call) {
     return call.fail(Code::Unsupported, {}, "a scan of a local buffer is not supported yet");
   if (&source->buffer != &dest->buffer || (source != dest && source->form != Region::Form::Whole))
     emitCopy(*tracer, *source, *dest);
-  tile::ScanOp::create(tracer->builder, tracer->here(), Which, tracer->emit(*dest), axis, isReversed);
+  Operand target(call, *tracer, *dest, true);
+  tile::ScanOp::create(tracer->builder, tracer->here(), Which, target.value, axis, isReversed);
+  target.writeBack();
   return {};
 }
 

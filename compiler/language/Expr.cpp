@@ -129,7 +129,8 @@ std::string findFault(Operation operation, const Expr &right, DType dtype) {
     return name + " takes integers, not " + nameOf(dtype).str();
   if (operation == Operation::Div && isSignedInteger(dtype))
     return "`/` between integers is ambiguous: use `//`, or cast one side to a float";
-  if (isShift(operation) && right.isIntegerConstant() && (right.bounds.low < 0 || right.bounds.low >= bitsOf(dtype)))
+  if (isShift(operation) && right.isIntegerConstant() &&
+      (right.bounds.low < 0 || right.bounds.low >= std::max(bitsOf(dtype), 32)))
     return "cannot shift " + nameOf(dtype).str() + " by " + python::repr(Value::integer(right.bounds.low));
   return {};
 }

@@ -147,8 +147,10 @@ bool Tracer::enter(Value manager, BodyOf body) {
   for (Expr *index : launch->blockIndices)
     if (index->value.use_empty())
       index->value.getDefiningOp()->erase();
-  for (Buffer *tensor : launch->rearranged)
+  for (Buffer *tensor : launch->rearranged) {
     tensor->storage = nullptr;
+    tensor->placement = {};
+  }
   launch.reset();
   localizeFragments(op);
   return true;

@@ -71,6 +71,10 @@ Value persistentLoop(Call &call) {
 }
 
 Value threadLoop(Call &call) {
+  // With one bound, the axis may come second.
+  for (python::Argument &argument : call.named)
+    if (argument.name == "stop" && argument.value.string())
+      argument.name = "thread";
   auto *loop = counted<Kind::Thread>(call).as<LoopRequest>();
   Tracer *tracer = statementTracer(call);
   StringRef thread = call.string("thread");

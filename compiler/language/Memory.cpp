@@ -117,6 +117,15 @@ Value allocateVariable(Call &call) {
   return call.python.make<Reference>(*element, tracer.lifetime());
 }
 
+/// Registers have no addresses, so each access is rewritten to one of the source.
+Buffer *reshapeRegisters(Interpreter &python, Buffer &source, const ExprList &shape) {
+  auto *reshaped = python.make<Buffer>(source.value, shape, source.lifetime);
+  reshaped->storage = source.storage ? source.storage : &source;
+  reshaped->name = source.name;
+  reshaped->isNamed = true;
+  return reshaped;
+}
+
 Value view(Call &call) {
   auto *source = call["src"].as<Buffer>();
   Tracer *tracer = activeTracer(call.python);
@@ -125,9 +134,11 @@ Value view(Call &call) {
   TensorType type;
   type.shape = call.has("shape") ? shapeOf(call, call["shape"], call.nodeOf("shape")) : source->shape;
   type.dtype = call.has("dtype") ? dtypeArgument(call, "dtype") : source->dtype;
-  if (call.has("strides") || !source->strides.empty() || source->storage || source->scope == tile::Scope::Fragment ||
-      source->scope == tile::Scope::Local)
-    return call.fail(Code::Unsupported, {}, "`" + call.name + "` is supported only on dense global and shared buffers");
+  bool isInRegisters = source->scope == tile::Scope::Fragment || source->scope == tile::Scope::Local;
+  if (call.has("strides") || !source->strides.empty() || !source->placement.isNone())
+    return call.fail(Code::Unsupported, {}, "`" + call.name + "` is supported only on dense buffers");
+  if (isInRegisters && type.dtype != source->dtype)
+    return call.fail(Code::Unsupported, {}, "viewing a fragment or local buffer as another dtype is not supported yet");
   Integer before = elementCount(source->shape) * bitsOf(source->dtype);
   Integer after = call.failure ? 0 : elementCount(type.shape) * bitsOf(type.dtype);
   if (before != after && before != 0 && after != 0)
@@ -140,6 +151,8 @@ Value view(Call &call) {
     return tracer->declareTensor(*call.python.make<Pointer>(mlir::cast<mlir::BlockArgument>(tensor.getPointer())),
                                  type);
   tile::BufferType viewed = tileType(call, *tracer, type.shape, type.dtype, source->scope);
+  if (isInRegisters)
+    return call.failure ? Value() : reshapeRegisters(call.python, *source, type.shape);
   auto earlier = source->value.getDefiningOp<tile::ViewOp>();
   mlir::OpBuilder::InsertionGuard guard(tracer->builder);
   tracer->moveToAllocations();
@@ -180,5 +193,35 @@ const python::Builtin functions[] = {
 } // namespace
 
 ArrayRef<python::Builtin> memoryFunctions() { return functions; }
+
+Buffer *allocateLike(Call &call, const Region &region) {
+  Buffer *buffer = allocate(call, region.extents, region.buffer.dtype, region.buffer.scope);
+  if (buffer)
+    buffer->adoptName(region.buffer.name + ".reshaped");
+  return buffer;
+}
+
+/// Axes are taken in the smallest groups that hold as many elements on both sides, which keeps the indices as simple
+/// as layout inference needs them.
+ExprList reshapeIndices(const Exprs &exprs, ArrayRef<Expr *> indices, ArrayRef<Expr *> from, ArrayRef<Expr *> to) {
+  ExprList result;
+  size_t taken = 0;
+  Expr *flat = nullptr;
+  for (auto [axis, index] : llvm::enumerate(indices)) {
+    flat = flat ? exprs.apply(Operation::Add, exprs.apply(Operation::Mul, flat, from[axis]), index) : index;
+    Integer count = elementCount(from.take_front(axis + 1));
+    while (taken < to.size() && elementCount(to.take_front(taken)) < count)
+      ++taken;
+    if (elementCount(to.take_front(taken)) != count)
+      continue;
+    for (size_t first = result.size(), next = first; next < taken; ++next) {
+      Expr *part = exprs.apply(Operation::FloorDiv, flat, elementCount(to.slice(next + 1, taken - next - 1)));
+      result.push_back(next == first ? part : exprs.apply(Operation::FloorMod, part, to[next]));
+    }
+    flat = nullptr;
+  }
+  result.resize(to.size(), exprs.integer(0));
+  return result;
+}
 
 } // namespace tw::language

@@ -76,9 +76,12 @@ void localizeFragments(tile::LaunchOp launch) {
   for (tile::AllocOp alloc : launch.getOps<tile::AllocOp>()) {
     tile::BufferType type = alloc.getType();
     bool isPrivate = llvm::all_of(alloc->getUsers(), [](mlir::Operation *user) {
+      if (mlir::isa<tile::RegionOp>(user))
+        return llvm::all_of(user->getUsers(), llvm::IsaPred<tile::FillOp>);
       return mlir::isa<tile::LoadOp, tile::StoreOp>(user) && !user->getParentOfType<tile::ParallelOp>();
     });
-    if (type.getScope() == tile::Scope::Fragment && isPrivate && !alloc->use_empty())
+    if (type.getScope() == tile::Scope::Fragment && isPrivate &&
+        !llvm::all_of(alloc->getUsers(), llvm::IsaPred<tile::RegionOp>))
       alloc.getResult().setType(
           tile::BufferType::get(type.getContext(), type.getShape(), type.getDType(), tile::Scope::Local));
   }

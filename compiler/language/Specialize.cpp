@@ -237,6 +237,7 @@ private:
         log_.options.lookup(log_.options.contains(&outer.definition) ? &outer.definition : &traced.definition);
     applyPassConfigs(tracer, options.passConfigs.value, options.passConfigs.node, true);
     applyCompileFlags(tracer, options.compileFlags.value);
+    tracer.setName(kernel_.name);
     tracer.finish(returned, options.outIdx.value, options.outIdx.node);
   }
 

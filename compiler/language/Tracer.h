@@ -47,6 +47,7 @@ public:
   Pointer *addParameter(StringRef name, StringRef kind = "input");
   /// A tensor over a pointer, or Unknown.
   Value declareTensor(Pointer &pointer, const TensorType &type);
+  void setName(StringRef name) { func_.setName(name); }
   void setConfig(StringRef key, mlir::Attribute value, bool overrides);
   /// Marks the outputs, from what the function returned or from `out_idx`.
   void finish(Value returned, Value outIdx, const Node *outIdxNode);
@@ -168,7 +169,7 @@ Tracer *tileTracer(Call &call);
 /// Merges directly nested parallel loops, and turns one that only fills local buffers into serial loops.
 /// Fails if another is nested in it in a way that cannot be merged.
 mlir::LogicalResult normalizeParallel(tile::ParallelOp loop);
-/// Makes each fragment that no parallel loop or tile operation touches a local buffer.
+/// Makes each fragment that only scalar code and fills touch a local buffer.
 void localizeFragments(tile::LaunchOp launch);
 
 } // namespace tw::language

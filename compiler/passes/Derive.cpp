@@ -34,16 +34,16 @@ void takeDigits(MutableArrayRef<PartialAxis> axes, const IndexPattern &pattern, 
   for (auto [loopAxis, factor] : pattern.terms) {
     PartialAxis &axis = axes[loopAxis];
     int64_t extent = axis.freeExtent;
-    if (axis.isTaken)
+    if (axis.isTaken || (pattern.kind != IndexPattern::Kind::Linear && (pattern.terms.size() > 1 || factor != 1)))
       continue;
     if (pattern.kind == IndexPattern::Kind::Quotient) {
       // The free part lies below the fixed digits, so it must be covered exactly; only powers of two are sure to be.
-      auto low = static_cast<int64_t>(llvm::MinAlign(factor, 0));
+      auto low = static_cast<int64_t>(llvm::MinAlign(pattern.divisor, 0));
       axis = {from.digits, low, true, true};
-      axis.fixed.insert(axis.fixed.begin(), Digit::slot(factor / low, lastSlots));
+      axis.fixed.insert(axis.fixed.begin(), Digit::slot(pattern.divisor / low, lastSlots));
     } else if (pattern.kind == IndexPattern::Kind::Remainder) {
-      if (from.cover() == factor)
-        axis = {from.digits, llvm::divideCeilSigned(extent, factor), false, true};
+      if (from.cover() == pattern.divisor)
+        axis = {from.digits, llvm::divideCeilSigned(extent, pattern.divisor), false, true};
     } else if (auto parts = layout::splitDigits(from.digits, factor)) {
       // The top variable takes all that is left, under a mask if it is shorter: other threads do not hold its elements.
       auto exact =
@@ -56,19 +56,17 @@ void takeDigits(MutableArrayRef<PartialAxis> axes, const IndexPattern &pattern, 
 std::optional<Digits> digitsOfIndex(const IndexPattern &pattern, const layout::Layout &loop) {
   Digits digits;
   for (auto [loopAxis, factor] : pattern.terms) {
-    const Axis &axis = loop.axes()[loopAxis];
-    if (pattern.kind != IndexPattern::Kind::Linear) {
-      auto parts = layout::splitDigits(axis.digits, factor);
-      if (!parts)
-        return std::nullopt;
-      return pattern.kind == IndexPattern::Kind::Quotient ? parts->second : parts->first;
-    }
     if (factor % coverOf(digits) != 0)
       return std::nullopt;
     digits.push_back(Digit::slot(factor / coverOf(digits), 0));
-    llvm::append_range(digits, axis.digits);
+    llvm::append_range(digits, loop.axes()[loopAxis].digits);
   }
-  return digits;
+  if (pattern.kind == IndexPattern::Kind::Linear)
+    return digits;
+  auto parts = layout::splitDigits(digits, pattern.divisor);
+  if (!parts)
+    return std::nullopt;
+  return pattern.kind == IndexPattern::Kind::Quotient ? parts->second : parts->first;
 }
 
 } // namespace

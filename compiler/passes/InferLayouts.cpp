@@ -208,6 +208,13 @@ private:
     return proposals;
   }
 
+  Layout spreadEvenly(ArrayRef<int64_t> shape) const {
+    LoopWishes wishes{.fastestAxis = shape.size() - 1};
+    for (int64_t extent : shape)
+      wishes.axes.push_back({extent});
+    return deriveLoopLayout(wishes, {}, Layout({}, threads_), false);
+  }
+
   /// Lays a fragment out for the loops that already have layouts: as its writer has it, else so that all can read it.
   void place(tile::AllocOp fragment) {
     SmallVector<const Use *> uses =
@@ -220,6 +227,9 @@ private:
       if (wholeAxes_.contains({fragment, index}))
         axis = wholeAxis(axis.extent);
     Layout own(axes, threads_);
+    // An index that cannot be followed must not make a large fragment whole in every thread.
+    if (own.slots() > maxWholeSlots && own.replication() > 1)
+      own = spreadEvenly(shape);
     bool suitsAll = leader->access.writes ||
                     llvm::all_of(uses, [&](const Use *use) { return fits(*use, *layoutOf(use->loop->op), own); });
     constexpr int64_t maxReplicatedSlots = 32;

@@ -123,11 +123,11 @@ def test_no_nvrtc(analyze, no_nvrtc):
 
 
 @pytest.mark.usefixtures("hopper")
-@pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
-def test_on_a_gpu_the_gemm_line_does_the_most_work(analyze, root, target):
-    samples = analyze("profile", "examples/gemm.py", "--target", target, "--format", "json").json()["profile"][
-        "samples"
-    ]
-    busiest = max(samples["lines"], key=lambda line: line["work"])
-    assert "T.gemm" in (root / "examples/gemm.py").read_text().splitlines()[busiest["line"] - 1]
-    assert samples["unattributed"]["share"] < 0.05
+def test_on_a_gpu_the_gemm_line_does_the_most_work(analyze, root):
+    # One test for both targets: only one process at a time may sample a GPU.
+    for target in ("sm_80", "sm_90a"):
+        report = analyze("profile", "examples/gemm.py", "--target", target, "--format", "json").json()
+        samples = report["profile"]["samples"]
+        busiest = max(samples["lines"], key=lambda line: line["work"])
+        assert "T.gemm" in (root / "examples/gemm.py").read_text().splitlines()[busiest["line"] - 1], target
+        assert samples["unattributed"]["share"] < 0.05, target

@@ -105,3 +105,12 @@ def test_top_two(check, rng):
 def test_two_launches(check, rng):
     x = sample(rng, 3000) + 1
     check("reductions:total", [x], [wide(x).sum()])
+
+
+@pytest.mark.parametrize(("shape", "group", "threads"), [((16, 256), 32, 128), ((6, 60), 12, 96), ((1, 128), 128, 32)])
+def test_reshaped_fragments(check, rng, shape, group, threads):
+    x = sample(rng, shape)
+    groups = wide(x).reshape(-1, group)
+    peaks = np.abs(groups).max(axis=1)
+    expected = {"out0": (groups / peaks[:, None]).reshape(shape), "out1": peaks}
+    check("reductions:scale_groups", [x], expected, group=group, threads=threads)

@@ -159,7 +159,7 @@ TEST_CASE("what the IR cannot express is unsupported, and never dropped") {
            "T.call_extern('handle', 'f')",
            "G = T.alloc_shared((4,), 'int4')",
            "T.annotate_layout({S: T.Layout((16, 64), lambda i, j: (j, i))})",
-           "G = T.reshape(F, (1024,))",
+           "G = T.view(F, (16, 64), 'int32')",
            "assert tx < 3",
            "I[0:4] = 0",
            "torch.mystery(S)",

@@ -189,3 +189,25 @@ def total(X):
         T.reduce_sum(parts, whole, dim=0)
         T.copy(whole, Y)
     return Y
+
+
+@tilelang.jit
+def scale_groups(X, group=32, threads=128):
+    """Divides each group of columns by its largest magnitude, through reshaped fragments."""
+    M, N = T.const("M, N")
+    X: T.Tensor((M, N), T.float32)
+    Y = T.empty((M, N), T.float32)
+    Peaks = T.empty((M * N // group,), T.float32)
+
+    with T.Kernel(1, threads=threads):
+        x = T.alloc_fragment((M, N), T.float32)
+        peaks = T.alloc_fragment((M * N // group,), T.float32)
+        groups = T.reshape(x, (M, N // group, group))
+        peak_of = T.reshape(peaks, (M, N // group))
+        T.copy(X, x)
+        T.reduce_absmax(groups, peak_of, dim=2)
+        for i, g, j in T.Parallel(M, N // group, group):
+            groups[i, g, j] /= peak_of[i, g]
+        T.copy(T.reshape(T.reshape(x, (M * N,)), (M, N)), Y)
+        T.copy(peaks, Peaks)
+    return Y, Peaks
