@@ -140,4 +140,14 @@ void TileMachine::execute(Team &team, const Atomic &atomic) {
   });
 }
 
+void TileMachine::execute(Team &team, const Shuffle &shuffle) {
+  for (int lane : team.lanes()) {
+    auto source = static_cast<int>(lane - lane % warpSize + (team.integer(shuffle.lane, lane) & (warpSize - 1)));
+    team.set(shuffle.result, lane,
+             llvm::binary_search(team.lanes(), source)
+                 ? team.get(shuffle.value, source)
+                 : Scalar{0, device_.poisonFor("a lane that does not take part")});
+  }
+}
+
 } // namespace tw::sim::tiles

@@ -47,6 +47,7 @@ private:
   void execute(Team &team, const Load &load);
   void execute(Team &team, const Store &store);
   void execute(Team &team, const Atomic &atomic);
+  void execute(Team &team, const Shuffle &shuffle);
 
   /// The lanes that each carry out the whole of a tile operation: all if it is private to a thread, else one.
   llvm::ArrayRef<uint16_t> performers(const Team &team, llvm::ArrayRef<const Box *> boxes,

@@ -54,6 +54,12 @@ struct Atomic {
   Element element;
 };
 
+struct Shuffle {
+  Register result;
+  Register value;
+  Register lane;
+};
+
 struct Copy {
   Box source;
   Box dest;
@@ -88,7 +94,7 @@ struct Scan {
   bool reverse;
 };
 
-using Op = std::variant<Load, Store, Atomic, Copy, Fill, Gemm, Reduce, Scan>;
+using Op = std::variant<Load, Store, Atomic, Shuffle, Copy, Fill, Gemm, Reduce, Scan>;
 
 /// What the operations of one launch refer to.
 struct Declarations {

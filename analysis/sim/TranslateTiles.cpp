@@ -33,7 +33,7 @@ private:
     bool isKnown = true;
     // Threads move in step, so a barrier has nothing to do. A region is read where it is used.
     TypeSwitch<Operation *>(op)
-        .Case<tile::SyncOp, tile::RegionOp>([](auto) {})
+        .Case<tile::SyncOp, tile::SyncWarpOp, tile::RegionOp>([](auto) {})
         .Case([&](tile::ThreadIdOp id) { alias(id, threadIdRegister); })
         .Case([&](tile::BlockIdOp id) { alias(id, blockIdRegister + id.getAxis()); })
         .Case([&](tile::TensorOp tensor) { declareTensor(tensor); })
@@ -54,6 +54,9 @@ private:
         .Case([&](tile::AtomicOp atomic) {
           return Atomic{define(atomic), convertCombiner(atomic.getCombiner()), use(atomic.getValue()),
                         elementOf(atomic)};
+        })
+        .Case([&](tile::ShuffleOp shuffle) {
+          return Shuffle{define(shuffle), use(shuffle.getValue()), use(shuffle.getLane())};
         })
         .Case([&](tile::CopyOp copy) { return Copy{boxOf(copy.getSource()), boxOf(copy.getDest())}; })
         .Case([&](tile::FillOp fill) { return Fill{use(fill.getValue()), boxOf(fill.getDest())}; })

@@ -83,3 +83,15 @@ def Tile_SyncOp : Tile_Op<"sync"> {
   let summary = "A barrier among the threads that the author launched";
   let assemblyFormat = "attr-dict";
 }
+
+def Tile_SyncWarpOp : Tile_Op<"sync_warp"> {
+  let summary = "A barrier among the lanes of a warp";
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_ShuffleOp : Tile_Op<"shuffle", [AllTypesMatch<["value", "result"]>]> {
+  let summary = "What `value` is in another lane (0 to 31) of this thread's warp. Never inside `tile.parallel`";
+  let arguments = (ins Tile_Scalar:$value, I32:$lane);
+  let results = (outs Tile_Scalar:$result);
+  let assemblyFormat = "$value `from` $lane attr-dict `:` type($value)";
+}

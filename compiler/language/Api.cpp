@@ -75,7 +75,7 @@ private:
 
   std::optional<Value> implemented(Interpreter &python, StringRef name) const {
     for (auto family : {copyFunctions, memoryFunctions, loopFunctions, collectiveFunctions, mathFunctions,
-                        launchFunctions, declarationFunctions, annotationFunctions, layoutFunctions})
+                        launchFunctions, declarationFunctions, annotationFunctions, layoutFunctions, warpFunctions})
       if (std::optional<Value> function = findBuiltin(python, family(), name, log_, "T."))
         return function;
     return isDTypeName(name) ? std::optional(dtypeObject(python, name)) : std::nullopt;

@@ -25,6 +25,7 @@ ArrayRef<python::Builtin> launchFunctions();
 ArrayRef<python::Builtin> loopFunctions();
 ArrayRef<python::Builtin> mathFunctions();
 ArrayRef<python::Builtin> memoryFunctions();
+ArrayRef<python::Builtin> warpFunctions();
 // The rest of `tilelang`, by the last part of each name.
 ArrayRef<python::Builtin> compilerFunctions();
 ArrayRef<python::Builtin> hostFunctions();

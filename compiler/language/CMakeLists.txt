@@ -5,5 +5,5 @@ target_compile_definitions(TileConfiguration PRIVATE TOML_EXCEPTIONS=0 TOML_ENAB
 tile_library(TileLanguage MLIR
   SOURCES Annotations.cpp Api.cpp Buffers.cpp CallSites.cpp Collectives.cpp Copies.cpp Declarations.cpp Discovery.cpp
           DTypes.cpp Emit.cpp Expr.cpp Frontend.cpp Host.cpp Launches.cpp Linear.cpp Loops.cpp Math.cpp Memory.cpp
-          Normalize.cpp Specialize.cpp Tracer.cpp ValueSources.cpp
+          Normalize.cpp Specialize.cpp Tracer.cpp ValueSources.cpp Warps.cpp
   USES TileConfiguration TileIr TilePython)

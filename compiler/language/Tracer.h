@@ -97,6 +97,11 @@ public:
     branch(condition, body, [] {});
   }
 
+  // ---- Warps (Warps.cpp)
+
+  /// What `value` is in a lane of this thread's warp.
+  Expr *shuffle(Expr *value, Expr *lane);
+
   // ---- Launches (Launches.cpp)
 
   bool enter(Value manager, BodyOf body) override;

@@ -43,6 +43,8 @@ constexpr llvm::StringLiteral viaPrefetch = "prefetch";
 constexpr llvm::StringLiteral why = "tile.why";
 /// On the parallel loops that the author wrote.
 constexpr llvm::StringLiteral authored = "tile.authored";
+/// On a parallel loop that was a serial one: every thread does all of it, for itself.
+constexpr llvm::StringLiteral eachThread = "tile.each_thread";
 /// On a parallel loop that is done by cp.async: the bytes of one instruction.
 constexpr llvm::StringLiteral asyncBytes = "tile.async_bytes";
 /// On a load or store in a parallel loop: how many elements one access moves.
@@ -97,6 +99,7 @@ void vectorize(tile::LaunchOp launch, PassContext &context);
 void allocateShared(tile::LaunchOp launch, PassContext &context);
 void insertBarriers(tile::LaunchOp launch, PassContext &context);
 void liftBarriers(tile::LaunchOp launch, PassContext &context);
+void vectorizeSerial(tile::LaunchOp launch, PassContext &context);
 void lowerToThread(mlir::ModuleOp module, PassContext &context);
 void cleanUp(mlir::ModuleOp module, PassContext &context);
 

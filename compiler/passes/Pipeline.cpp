@@ -34,6 +34,7 @@ const std::array passes = {
     Pass{"allocate-shared", "Places shared buffers, reusing bytes, and checks budgets", onLaunches<allocateShared>},
     Pass{"insert-barriers", "Orders accesses that may cross threads", onLaunches<insertBarriers>},
     Pass{"lift-barriers", "Moves barriers out of branches that only some threads take", onLaunches<liftBarriers>},
+    Pass{"vectorize-serial", "Widens the accesses of short serial loops", onLaunches<vectorizeSerial>},
     // Lower.
     Pass{"lower-to-thread", "Writes out what one thread does", lowerToThread},
     Pass{"clean-up", "Removes repeated and unused values", cleanUp},

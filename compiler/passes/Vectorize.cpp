@@ -2,9 +2,10 @@
 //
 // A thread works through its slots in groups. Wide loads are done before the group's iterations and wide stores after
 // them, which is right because iterations are independent.
+#include "passes/Vectorize.h"
+
 #include "layout/Matrix.h"
 #include "passes/Contiguity.h"
-#include "passes/Pass.h"
 #include "passes/Rewrite.h"
 
 #include <set>
@@ -257,11 +258,15 @@ private:
 
 } // namespace
 
+void vectorizeLoop(tile::ParallelOp loop, facts::Indices &facts, PassContext &context) {
+  LoopVectorizer(loop, facts, context).run();
+}
+
 void vectorize(tile::LaunchOp launch, PassContext &context) {
   facts::Indices facts;
   for (tile::ParallelOp loop : collect<tile::ParallelOp>(launch))
     if (loop.getLayoutAttr())
-      LoopVectorizer(loop, facts, context).run();
+      vectorizeLoop(loop, facts, context);
 }
 
 } // namespace tw::passes

@@ -48,3 +48,37 @@ def test_shared_memory_that_is_reused(check, rng):
     for _ in range(9):
         expected = np.rot90(expected) + np.arange(32)[:, None]
     check("by_hand:three_phases", [x], expected)
+
+
+@pytest.mark.parametrize(("width", "dtype"), [(32, "int64"), (8, "float16")])
+@pytest.mark.parametrize(
+    ("how", "operand", "source"),
+    [
+        ("shfl_sync", 11, lambda lane, width: np.full_like(lane, 11 % width)),
+        ("shfl_xor", 5, lambda lane, width: lane ^ 5),
+        ("shfl_up", 3, lambda lane, width: np.where(lane >= 3, lane - 3, lane)),
+        ("shfl_down", 3, lambda lane, width: np.where(lane + 3 < width, lane + 3, lane)),
+    ],
+)
+def test_shuffles(check, rng, how, operand, source, width, dtype):
+    x = sample(rng, 64, dtype)
+    expected = x.reshape(-1, width)[:, source(np.arange(width), width)].ravel()
+    check("by_hand:exchange", [x], expected, tolerance=0, how=f"T.{how}", operand=operand, width=width, dtype=dtype)
+
+
+@pytest.mark.parametrize("columns", [256, 250, 201])
+def test_each_thread_moves_its_own_run(check, rng, columns):
+    x = sample(rng, (6, columns), "float16")
+    check("by_hand:normalize_by_warps", [x], wide(x) / np.sqrt((wide(x) ** 2).mean(axis=1, keepdims=True) + 1e-6))
+
+
+def test_a_threads_own_run_is_one_access(analyze):
+    arguments = ["--kernel", "normalize_by_warps", "-D", "M=8", "-D", "N=256", "--no-ptxas"]
+    shown = analyze("show", "tests/kernels/programs/by_hand.py", *arguments).out
+    assert "ld.global, 16 B" in shown
+    assert "st.global, 16 B" in shown
+
+
+def test_trips_that_depend_on_each_other(check, rng):
+    x = sample(rng, (32, 12), "int32")
+    check("by_hand:running_sum_in_place", [x], {"X": x.reshape(32, 3, 4).cumsum(axis=1).reshape(32, 12)})

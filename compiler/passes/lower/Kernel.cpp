@@ -217,6 +217,11 @@ void Lowering::lower(Operation *op) {
       .Case([&](tile::ReduceOp reduce) { lowerReduce(reduce); })
       .Case([&](tile::GemmOp gemm) { gemm.getWgmma() ? lowerWgmma(gemm) : lowerMma(gemm); })
       .Case([&](tile::SyncOp) { createBarrier(); })
+      .Case([&](tile::SyncWarpOp) { thread::SyncWarpOp::create(builder_); })
+      .Case([&](tile::ShuffleOp shuffle) {
+        define(thread::ShuffleOp::create(builder_, tile::ShuffleKind::Index, valueOf(shuffle.getValue()),
+                                         valueOf(shuffle.getLane())));
+      })
       .Case([&](tile::FenceOp) { thread::FenceProxyOp::create(builder_); })
       .Case([&](tile::CommitOp) { thread::CommitOp::create(builder_, tile::Queue::Copies); })
       .Case([&](tile::WaitOp wait) { lowerWait(wait); })

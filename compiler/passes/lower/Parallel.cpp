@@ -217,7 +217,8 @@ void Lowering::lowerParallel(tile::ParallelOp loop) {
   bool usesFragment =
       llvm::any_of(accesses, [](const facts::Access &access) { return access.scope == tile::Scope::Fragment; });
   // Every replica must write its own copy of a fragment; otherwise one of them does all the work.
-  Value isFirstReplica = isFirstOf(layout.replicas());
+  bool isOwn = loop->hasAttr(attrs::eachThread);
+  Value isFirstReplica = isOwn ? Value() : isFirstOf(layout.replicas());
   iteration_.loop = loop;
   iteration_.mayStore = writesFragment ? isFirstReplica : Value();
   Ints threadPart = coordinatesOf(layout, Source::Thread, thread());
@@ -235,7 +236,7 @@ void Lowering::lowerParallel(tile::ParallelOp loop) {
   ir::createIf(builder_, writesFragment ? Value() : isFirstReplica, [&] {
     int64_t groups = layout.slots() / size;
     ir::createLoop(builder_, groups,
-                   usesFragment ? layout.slots() <= ir::maxUnrolledSlots : groups <= maxUnrolledGroups, body);
+                   usesFragment || isOwn ? layout.slots() <= ir::maxUnrolledSlots : groups <= maxUnrolledGroups, body);
   });
   iteration_ = Iteration();
   builder_.setLoc(loop.getLoc());

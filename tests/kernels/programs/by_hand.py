@@ -187,3 +187,47 @@ def never_cleared(X):
         T.reduce_max(x, peak, dim=1, clear=False)
         T.copy(peak, Y)
     return Y
+
+
+@tilelang.jit
+def exchange(X, how=T.shfl_xor, operand=1, width=32, dtype=T.int32):
+    X: T.Tensor((64,), dtype)
+    Y = T.empty((64,), dtype)
+
+    with T.Kernel(1, threads=64):
+        tx = T.get_thread_binding()
+        Y[tx] = how(X[tx], operand, width)
+    return Y
+
+
+@tilelang.jit
+def normalize_by_warps(X, each=8):
+    """A warp for each row, with every thread moving its own run of columns."""
+    M, N = T.const("M, N")
+    X: T.Tensor((M, N), T.float16)
+    Y = T.empty((M, N), T.float16)
+
+    with T.Kernel(T.ceildiv(M, 4), threads=(32, 4)) as block:
+        lane, warp = T.get_thread_binding(0), T.get_thread_binding(1)
+        row = block * 4 + warp
+        mine = T.alloc_local((each,), T.float32)
+        squares = T.alloc_var(T.float32, 0)
+        T.copy(X[row, lane * each : (lane + 1) * each], mine)
+        for i in T.unroll(each):
+            squares += mine[i] * mine[i]
+        scale = T.rsqrt(T.warp_reduce_sum(squares) / N + 1e-6)
+        T.sync_warp()
+        for i in T.vectorized(each):
+            Y[row, lane * each + i] = mine[i] * scale
+    return Y
+
+
+@tilelang.jit
+def running_sum_in_place(X):
+    """Each trip reads what the one before wrote, so the loop's accesses must not move."""
+    X: T.Tensor((32, 12), T.int32)
+
+    with T.Kernel(1, threads=32):
+        tx = T.get_thread_binding()
+        for i in T.unroll(8):
+            X[tx, i + 4] += X[tx, i]

@@ -1,0 +1,69 @@
+// Widens the accesses of short serial loops, such as `T.vectorized` and copies to local buffers.
+//
+// Such a loop becomes a parallel loop whose iterations all belong to each thread. They still run in order, and only
+// its loads and stores move, so nothing is assumed of the author. This runs after barriers are placed, since to that
+// pass a parallel loop is work that the threads share.
+#include "ir/Scalars.h"
+#include "passes/Contiguity.h"
+#include "passes/Pass.h"
+#include "passes/Rewrite.h"
+#include "passes/Vectorize.h"
+
+using namespace mlir;
+
+namespace tw::passes {
+namespace {
+
+constexpr int64_t maxTrips = 64;
+
+bool isPlainScalarCode(scf::ForOp loop) {
+  return !loop.getBody()
+              ->walk([](Operation *op) {
+                bool isPlain = isa<tile::LoadOp, tile::StoreOp, scf::IfOp>(op) ||
+                               (op->getNumRegions() == 0 && isMemoryEffectFree(op));
+                return WalkResult(success(isPlain));
+              })
+              .wasInterrupted();
+}
+
+/// True if some access can be wide, and no trip can touch memory that another writes.
+bool gainsByVectors(scf::ForOp loop, facts::Indices &facts) {
+  SmallVector<facts::Access> accesses = facts::accessesOf(loop);
+  bool gains = false;
+  for (const facts::Access &access : llvm::make_filter_range(accesses, isInMemory)) {
+    auto sameRoot = [&](const facts::Access &other) { return other.root == access.root; };
+    if (access.writes && llvm::count_if(accesses, sameRoot) > 1)
+      return false;
+    gains |= contiguityOf(access, loop.getInductionVar(), facts).elements > 1;
+  }
+  return gains;
+}
+
+} // namespace
+
+void vectorizeSerial(tile::LaunchOp launch, PassContext &context) {
+  for (scf::ForOp loop : collect<scf::ForOp>(launch)) {
+    int64_t trips = ir::constantOf(loop.getUpperBound()).value_or(0);
+    facts::Indices before;
+    if (trips < 2 || trips > maxTrips || trips % 2 != 0 || ir::constantOf(loop.getLowerBound()) != 0 ||
+        ir::constantOf(loop.getStep()) != 1 || !loop.getInductionVar().getType().isInteger(32) ||
+        loop->getParentOfType<tile::ParallelOp>() || !isPlainScalarCode(loop) || !gainsByVectors(loop, before))
+      continue;
+    ir::Builder builder(loop.getLoc(), loop);
+    tile::ParallelOp wide = createParallel(builder, trips, [&](ValueRange index) {
+      loop.getInductionVar().replaceAllUsesWith(index[0]);
+      auto &work = loop.getBody()->getOperations();
+      builder.getInsertionBlock()->getOperations().splice(builder.getInsertionPoint(), work, work.begin(),
+                                                          std::prev(work.end()));
+    });
+    loop.erase();
+    wide.setLayoutAttr(
+        tile::LayoutAttr::get(builder.getContext(), layout::Layout::replicated(trips, launch.getThreads())));
+    wide->setAttr(attrs::eachThread, builder.getUnitAttr());
+    wide->setAttr(attrs::authored, builder.getUnitAttr());
+    facts::Indices after;
+    vectorizeLoop(wide, after, context);
+  }
+}
+
+} // namespace tw::passes
