@@ -175,7 +175,7 @@ std::string defineTma(Prelude &prelude, bool isStore, int rank) {
       return assembly.function(head + ")",
                                instruction + "global.shared::cta.bulk_group " + global + ", " + shared + ";");
     std::string barrier = assembly.input("r", "sharedAddress(barrier)");
-    return assembly.function(head + ")", instruction + "shared::cluster.global.mbarrier::complete_tx::bytes " + shared +
+    return assembly.function(head + ")", instruction + "shared::cta.global.mbarrier::complete_tx::bytes " + shared +
                                              ", " + global + ", [" + barrier + "];");
   });
 }

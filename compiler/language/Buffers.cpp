@@ -200,7 +200,7 @@ Region *regionArgument(Call &call, StringRef parameter) {
   return call.failure ? nullptr : region;
 }
 
-ExprList shapeOf(Call &call, Value sizes, const Node *node) {
+ExprList shapeOf(Call &call, Value sizes, const Node *node, bool isTensor) {
   Values items = sizes.as<python::Sequence>() ? call.itemsOf(sizes) : Values{sizes};
   const Node *display = node && node->is(syntax::Kind::Keyword) ? &(*node)[0] : node;
   bool isSpelledOut = display && (display->is(syntax::Kind::Tuple) || display->is(syntax::Kind::List)) &&
@@ -214,11 +214,12 @@ ExprList shapeOf(Call &call, Value sizes, const Node *node) {
     int64_t size = shape.emplace_back(indexOf(call, items[axis], own, "a size"))->index().value_or(1);
     count *= size;
     if (size < 1 || count > (Integer{1} << 56))
-      call.check(size == 0 ? call.python.unsupported("a size of 0 is not supported yet", own)
-                           : call.python.fail(Code::BadValue,
-                                              size < 1 ? "a size must be positive, and this is " + std::to_string(size)
-                                                       : "this shape has more elements than any memory holds",
-                                              own));
+      call.check(size == 0 && isTensor
+                     ? call.python.unsupported("an empty tensor is not supported yet", own)
+                     : call.python.fail(Code::BadValue,
+                                        size < 1 ? "a size must be positive, and this is " + std::to_string(size)
+                                                 : "this shape has more elements than any memory holds",
+                                        own));
   }
   return shape;
 }

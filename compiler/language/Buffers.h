@@ -106,8 +106,8 @@ Region *toRegion(Interpreter &python, Value value);
 Region *toRegion(Interpreter &python, const Region &region);
 /// In the manner of Call's accessors, but null after a failure.
 Region *regionArgument(Call &call, StringRef parameter);
-/// Sizes given as a sequence or as one integer. Those that are constants must be positive.
-ExprList shapeOf(Call &call, Value sizes, const Node *node);
+/// Sizes given as a sequence or as one integer. Constants must be positive; only a tensor may validly be empty.
+ExprList shapeOf(Call &call, Value sizes, const Node *node, bool isTensor = false);
 
 ExprList denseStrides(Interpreter &python, ArrayRef<Expr *> shape);
 /// Such as "(128, ?)".

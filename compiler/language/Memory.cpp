@@ -11,7 +11,7 @@ constexpr Integer maxTileElements = Integer{1} << 30;
 
 TensorType *readTensorType(Call &call, Value shape, const Node *shapeNode) {
   auto *type = call.python.make<TensorType>();
-  type->shape = shapeOf(call, shape, shapeNode);
+  type->shape = shapeOf(call, shape, shapeNode, true);
   type->dtype = dtypeArgument(call, "dtype");
   if (call.has("strides"))
     for (Value stride : call.items("strides"))

@@ -16,6 +16,9 @@ inline DType operandTypeOf(tile::GemmOp gemm) { return tile::regionOf(gemm.getA(
 /// How much of K one instruction covers.
 inline int64_t instructionK(tile::GemmOp gemm) { return layout::instructionKBytes / bytesOf(operandTypeOf(gemm)); }
 
+/// ptxas needs a wgmma of this width to fit the registers that a thread starts with, even if `setmaxnreg` adds more.
+constexpr int64_t wgmmaRegisters(int64_t width) { return width / 2 + 32; }
+
 /// The widest wgmma that divides a warp group's columns, with this many warps along N; 0 if there is none.
 int64_t wgmmaColumns(tile::GemmOp gemm, int64_t warpColumns);
 

@@ -246,12 +246,10 @@ private:
 } // namespace
 
 int64_t wgmmaColumns(tile::GemmOp gemm, int64_t warpColumns) {
-  // ptxas can spill around an instruction but not within one, so its accumulator must fit beside a producer.
-  constexpr int otherRegisters = 32;
-  int threads = static_cast<int>(gemm->getParentOfType<tile::LaunchOp>().getThreads());
+  int budget = registerBudget(static_cast<int>(gemm->getParentOfType<tile::LaunchOp>().getThreads()) + warpSize, 1);
   int64_t step = isFloat(operandTypeOf(gemm)) ? 8 : 16;
-  int64_t width = std::min(256, 2 * (registerBudget(threads + warpSize, 1) - otherRegisters));
-  while (width != 0 && gemm.getN() / warpColumns % width != 0)
+  int64_t width = 256;
+  while (width != 0 && (gemm.getN() / warpColumns % width != 0 || wgmmaRegisters(width) > budget))
     width -= step;
   return width;
 }

@@ -2,6 +2,7 @@
 // memory, whether blocks are persistent, and in which order they take their tiles.
 #include "facts/Liveness.h"
 #include "ir/Scalars.h"
+#include "passes/Gemms.h"
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
 #include "passes/SharedPlan.h"
@@ -13,8 +14,9 @@ using namespace mlir;
 namespace tw::passes {
 namespace {
 
-/// A producer's tile arithmetic divides, and spills with the 24 registers that a bare TMA loop needs.
+/// What a producer keeps unless the consumers are short: its tile arithmetic divides.
 constexpr int producerRegisters = 40;
+constexpr int leastProducerRegisters = 32;
 /// More blocks than this would hide no more latency, and would only tighten the cap on registers.
 constexpr int maxPlannedBlocks = 2;
 
@@ -59,19 +61,31 @@ private:
   /// One producer warp is enough unless the consumers need its registers; only a whole warp group can give them up.
   RegisterSplit splitRegisters(int blocks, int needed) const {
     RegisterSplit plain{.consumer = registerBudget(threads_ + warpSize, blocks)};
-    int all = threads_ + warpGroupSize;
-    if (plain.consumer >= needed || threads_ % warpGroupSize != 0 || all > maxThreadsPerBlock)
+    if (plain.consumer >= needed || threads_ % warpGroupSize != 0 || threads_ + warpGroupSize > maxThreadsPerBlock ||
+        !context_.gpu.canMoveRegisters())
       return plain;
-    int entry = registerBudget(all, blocks);
-    int consumer = std::min((entry * all - producerRegisters * warpGroupSize) / threads_, 240) / 8 * 8;
-    return consumer > plain.consumer ? RegisterSplit{warpGroupSize, producerRegisters, consumer} : plain;
+    auto keeping = [&](int kept) {
+      return RegisterSplit{warpGroupSize, kept, registerBudgetBesideProducer(threads_, blocks, kept)};
+    };
+    RegisterSplit split = keeping(producerRegisters);
+    if (split.consumer < needed && keeping(leastProducerRegisters).consumer > split.consumer)
+      split = keeping(leastProducerRegisters);
+    return split.consumer > plain.consumer ? split : plain;
+  }
+
+  bool hasRoomFor(int blocks, int needed) {
+    RegisterSplit split = splitRegisters(blocks, needed);
+    int atStart = registerBudget(threads_ + split.producerThreads, blocks);
+    return split.consumer >= needed && llvm::all_of(collect<tile::GemmOp>(launch_), [&](tile::GemmOp gemm) {
+             return !gemm.getWgmma() || wgmmaRegisters(wgmmaColumns(gemm, warpGridOf(gemm).columns)) <= atStart;
+           });
   }
 
   void planRoles() {
     int needed = neededRegisters();
     blocks_ = std::clamp(blocksThatFit(planSharedMemory(launch_).totalBytes), 1,
                          context_.tuning.blocksPerSm.value_or(maxPlannedBlocks));
-    while (blocks_ > 1 && splitRegisters(blocks_, needed).consumer < needed)
+    while (blocks_ > 1 && !hasRoomFor(blocks_, needed))
       --blocks_;
     RegisterSplit split = splitRegisters(blocks_, needed);
     launch_.setMinBlocks(blocks_);

@@ -57,6 +57,12 @@ Occupancy computeOccupancy(const Gpu &gpu, int threads, int64_t sharedBytes, int
   return *std::ranges::min_element(limits, {}, &Occupancy::blocksPerSm);
 }
 
+int registerBudgetBesideProducer(int threads, int blocksPerSm, int kept) {
+  int all = threads + warpGroupSize;
+  int left = registerBudget(all, blocksPerSm) * all - kept * warpGroupSize;
+  return std::min(left / threads, maxRegistersPerThread) / registerUnit * registerUnit;
+}
+
 int registerBudget(int threads, int blocksPerSm) {
   int warpsPerPartition = (warpsOf(threads) * blocksPerSm + partitions - 1) / partitions;
   return std::min(maxRegistersPerThread, registersPerLane / warpsPerPartition / registerUnit * registerUnit);

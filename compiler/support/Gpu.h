@@ -27,6 +27,8 @@ struct Gpu {
   /// The driver keeps 1 KiB of shared memory for each block.
   int64_t maxSharedBytesPerBlock() const { return sharedBytesPerSm - 1024; }
   bool hasTma() const { return capability >= 90; }
+  /// `setmaxnreg` exists only on the architecture-specific targets.
+  bool canMoveRegisters() const { return target.ends_with("a"); }
   bool hasWgmma() const { return capability == 90; }
 };
 
@@ -46,5 +48,8 @@ Occupancy computeOccupancy(const Gpu &gpu, int threads, int64_t sharedBytes, int
 
 /// The most registers that each thread may have for `blocksPerSm` blocks of `threads` to run together.
 int registerBudget(int threads, int blocksPerSm);
+
+/// The same for `threads` in whole warp groups, after one more warp group has given up all but `kept` a thread.
+int registerBudgetBesideProducer(int threads, int blocksPerSm, int kept);
 
 } // namespace tw
