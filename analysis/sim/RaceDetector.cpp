@@ -61,7 +61,8 @@ std::optional<RaceDetector::Conflict> RaceDetector::checkOne(Stamp stamp, uint32
                                                              const Access &access) const {
   if (!ordering_.isBefore(stamp, access.thread))
     return Conflict{kind, stamp.agent, site};
-  if (kind != Kind::Read && ordering_.isAsyncProxy(access.stamp.agent) && !ordering_.isAsyncProxy(stamp.agent) &&
+  // Reads too: on an H100, TMA overwrites what an ldmatrix has yet to read if only an mbarrier lies between them.
+  if (ordering_.isAsyncProxy(access.stamp.agent) && !ordering_.isAsyncProxy(stamp.agent) &&
       !ordering_.isFencedBefore(stamp, access.thread))
     return Conflict{kind, stamp.agent, site, true};
   return std::nullopt;

@@ -74,6 +74,11 @@ DenseSet<Value> writtenRoots(Operation *op) {
   return roots;
 }
 
+bool isByWgmma(const Access &access) {
+  auto gemm = dyn_cast<tile::GemmOp>(access.op());
+  return gemm && gemm.getWgmma();
+}
+
 bool hasViews(tile::AllocOp alloc) { return llvm::any_of(alloc->getUsers(), llvm::IsaPred<tile::ViewOp>); }
 
 } // namespace tw::facts

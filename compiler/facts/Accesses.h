@@ -28,6 +28,9 @@ llvm::SmallVector<Access> accessesOf(mlir::Operation *op);
 /// The roots that are written anywhere inside `op`.
 llvm::DenseSet<mlir::Value> writtenRoots(mlir::Operation *op);
 
+/// wgmma reaches shared memory through the async proxy, as TMA does, and not as loads and stores do.
+bool isByWgmma(const Access &access);
+
 /// Whether a buffer is also reached under another shape or dtype.
 bool hasViews(tile::AllocOp alloc);
 

@@ -265,16 +265,17 @@ private:
     builder_.setInsertionPoint(last.firstUse);
     Value slot = ring.consumer.slot(builder_);
     tile::AwaitOp::create(builder_, ring.full, slot, ring.consumer.phase(builder_));
-    bool isWritten = false;
+    bool needsFence = false;
     for (const facts::Fill *fill : batch.fills) {
       redirectToSlot(builder_, *fill, slot);
-      isWritten |= llvm::any_of(fill->uses, [](const facts::Access &use) { return use.writes; });
+      needsFence |= !llvm::all_of(fill->uses, facts::isByWgmma);
     }
     if (inFlightLoops_.contains(last.copy->getParentOp())) {
       builder_.setInsertionPoint(last.copy->getBlock()->getTerminator());
     } else {
       builder_.setInsertionPointAfter(last.lastUse);
-      if (isWritten)
+      // An mbarrier alone does not hold TMA back until ordinary loads have read the slot.
+      if (needsFence)
         tile::FenceOp::create(builder_);
       tile::ArriveOp::create(builder_, ring.empty, slot, IntegerAttr());
     }

@@ -110,7 +110,7 @@ private:
       tile::AllocOp alloc = facts::allocOf(access.root);
       event.firstByte = static_cast<int64_t>(alloc.getOffset().value_or(0));
       event.endByte = event.firstByte + totalBytesOf(alloc);
-      if (auto gemm = dyn_cast<tile::GemmOp>(op); isa<tile::TmaStoreOp>(op) || (gemm && gemm.getWgmma()))
+      if (isa<tile::TmaStoreOp>(op) || facts::isByWgmma(access))
         readByAsyncProxy_.insert(access.root);
     }
     for (Operation *parent = op; parent != launch_; parent = parent->getParentOp())

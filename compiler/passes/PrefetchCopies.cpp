@@ -49,12 +49,7 @@ public:
 
 private:
   bool feedsWgmma() const {
-    return llvm::any_of(fills_, [](const facts::Fill *fill) {
-      return llvm::any_of(fill->uses, [](const facts::Access &use) {
-        auto gemm = dyn_cast<tile::GemmOp>(use.op());
-        return gemm && gemm.getWgmma();
-      });
-    });
+    return llvm::any_of(fills_, [](const facts::Fill *fill) { return llvm::any_of(fill->uses, facts::isByWgmma); });
   }
 
   /// A group is committed even past the end, so that the count of groups in flight stays the same.

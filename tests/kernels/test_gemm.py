@@ -258,3 +258,14 @@ def test_one_buffer_filled_twice_a_trip(check, rng, stages):
 def test_first_rows_stored_on_every_trip(check, rng, rows):
     a, b = halves(rng, (64, 160), (160, 64))
     check("gemms:first_rows", [a, b], (wide(a) @ wide(b))[:rows], rows=rows)
+
+
+@pytest.mark.parametrize(("tile", "threads", "stages"), [((16, 128, 32), 128, 2), ((32, 256, 16), 256, 4)])
+def test_a_busy_gpu_does_not_refill_a_slot_that_is_being_read(run, gpu_problems, rng, tile, threads, stages):
+    """Many small mma blocks on each SM delay their ldmatrix long enough for TMA to overtake one that is not fenced."""
+    if problem := gpu_problems.get("sm_90a"):
+        pytest.skip(problem)
+    a, b = (rng.integers(-2, 3, shape).astype(np.float16) for shape in ((2500, 512), (512, 2304)))
+    values = dict(zip(("tile_m", "tile_n", "tile_k"), tile, strict=True), threads=threads, stages=stages)
+    product = run("examples/gemm.py", [a, b], "--on", "gpu", **values).arrays["out0"]
+    assert np.array_equal(product, a.astype(np.float32) @ b.astype(np.float32))
