@@ -182,9 +182,9 @@ TEST_CASE("a slot may be refilled only after every lane has released it") {
       scf.if %consumes {)" +
         await(512, 0) + loadOther(32) + release + "scf.if %leads {" + arrive(520) + "}" + await(512, 1) + "}");
   };
-  CHECK(ring(std::string(fence) + "thread.sync_warp\n") == "");
+  CHECK(ring(fence + "thread.sync_warp\n") == "");
   CHECK(ring("thread.sync_warp\n") == Contains("no fence_proxy"));
-  CHECK(ring("") == Contains("tma_load writes shared byte 0, which a load of thread 33 reads"));
+  CHECK(ring(fence) == Contains("tma_load writes shared byte 0, which a load of thread 33 reads"));
 }
 
 TEST_CASE("an mbarrier that can run a phase ahead of a waiter is a fault") {
