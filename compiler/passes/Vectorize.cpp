@@ -153,6 +153,12 @@ private:
     OperandRange indices = access.indices();
     if (access.scope != tile::Scope::Shared || indices.size() < 2 || (access.writes && context_.gpu.capability < 90))
       return std::nullopt;
+    // Other lanes give the addresses of a lane's elements, and nothing orders those accesses with the lane's own.
+    auto conflicts = [&](const facts::Access &other) {
+      return other.root == access.root && other.operand != access.operand && (other.writes || access.writes);
+    };
+    if (llvm::any_of(accesses_, conflicts))
+      return std::nullopt;
     layout::SharedLayout tile = sharedLayoutOf(access.operand->get());
     std::optional<size_t> row = axisOf(indices[indices.size() - 2], 1);
     std::optional<size_t> column = axisOf(indices.back(), 16 / tile.elementBytes);

@@ -82,3 +82,9 @@ def test_a_threads_own_run_is_one_access(analyze):
 def test_trips_that_depend_on_each_other(check, rng):
     x = sample(rng, (32, 12), "int32")
     check("by_hand:running_sum_in_place", [x], {"X": x.reshape(32, 3, 4).cumsum(axis=1).reshape(32, 12)})
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_loop_with_one_slot_read_as_a_matrix(check, rng, in_place):
+    x = sample(rng, (8, 4), "int32")
+    check("by_hand:one_matrix", [x], x + np.outer(range(8), range(4)), in_place=in_place)

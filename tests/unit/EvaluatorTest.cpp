@@ -17,7 +17,7 @@ std::string valueOfX(const std::string &text, const Files &files = {}) {
   Interpreter python(
       [&](const std::string &path) { return files.contains(path) ? std::optional(files.at(path)) : std::nullopt; },
       *findTarget("sm_80"));
-  SourceModule &module = python.addModule(syntax::parse("/work/main.py", text), true);
+  SourceModule &module = python.addModule(syntax::parse("/project/main.py", text), true);
   Value value;
   python.runTask(module, [&] { value = python.attribute(&module, "x"); });
   Unknown *unknown = findUnknown(value);
@@ -86,8 +86,8 @@ TEST_CASE("every evaluation ends within the limits") {
 
 TEST_CASE("imports read workspace files through the reader") {
   Files files{
-      {"/work/pkg/__init__.py", "from .sizes import *\n"},
-      {"/work/pkg/sizes.py", "from pkg import *\nimport main\nROWS = 64\nif __name__ == '__main__':\n  ROWS = 1\n"}};
+      {"/project/pkg/__init__.py", "from .sizes import *\n"},
+      {"/project/pkg/sizes.py", "from pkg import *\nimport main\nROWS = 64\nif __name__ == '__main__':\n  ROWS = 1\n"}};
   CHECK(valueOfX("from pkg import ROWS\nimport pkg.sizes as s\nx = ROWS, s.ROWS\n", files) == "(64, 64)");
   CHECK(valueOfX("from pkg import *\nx = COLUMNS\n", files) == "unknown: `COLUMNS` is not defined");
 }

@@ -199,8 +199,7 @@ void Lowering::lowerGroup(ArrayRef<Int> threadPart, Int firstSlot) {
   builder_.setLoc(loop.getLoc());
   ir::createUnrolled(builder_, size, [&](Int inGroup) {
     iteration_.inGroup = inGroup;
-    if (size > 1)
-      enter(threadPart, firstSlot + inGroup);
+    enter(threadPart, firstSlot + inGroup);
     for (Operation *op : work)
       lower(op);
   });

@@ -231,3 +231,19 @@ def running_sum_in_place(X):
         tx = T.get_thread_binding()
         for i in T.unroll(8):
             X[tx, i + 4] += X[tx, i]
+
+
+@tilelang.jit
+def one_matrix(X, in_place=False):
+    """Rows of 16 bytes, four lanes to a row: by chance the pattern of one ldmatrix."""
+    X: T.Tensor((8, 4), T.int32)
+    Y = T.empty((8, 4), T.int32)
+
+    with T.Kernel(1, threads=32):
+        x = T.alloc_shared((8, 4), T.int32)
+        y = x if in_place else T.alloc_shared((8, 4), T.int32)
+        T.copy(X, x)
+        for i, j in T.Parallel(8, 4):
+            y[i, j] = x[i, j] + i * j
+        T.copy(y, Y)
+    return Y
