@@ -76,10 +76,7 @@ public:
       : launch_(launch), roles_(roles), fills_(launch), builder_(launch.getLoc(), launch.getContext()) {}
 
   void run() {
-    SmallVector<Operation *> work;
-    for (Operation &op : *launch_.getBody())
-      if (!isa<tile::AllocOp>(op))
-        work.push_back(&op);
+    SmallVector<Operation *> work = statementsOf(launch_);
     int threads = static_cast<int>(launch_.getThreads());
     producer_ = createRole("producer", threads, roles_[0], roles_[1]);
     producer_.setSingle(true);

@@ -14,8 +14,7 @@ namespace {
 /// One instruction's depth of operand 0 (A) or 1 (B), as a region of a fragment.
 Value sliceOfDepth(ir::Builder &builder, tile::GemmOp gemm, unsigned operand, Int start) {
   tile::RegionOp region = tile::regionOf(gemm->getOperand(operand));
-  bool depthIsLast = operand == 0 ? !gemm.getTransposeA() : gemm.getTransposeB();
-  size_t axis = region.getExtents().size() - (depthIsLast ? 1 : 2);
+  size_t axis = region.getExtents().size() - (isKMajor(gemm, operand) ? 1 : 2);
   SmallVector<Value> offsets(region.getOffsets());
   SmallVector<int64_t> extents(region.getExtents());
   offsets[axis] = Int(builder, offsets[axis]) + start;

@@ -13,6 +13,14 @@ inline layout::WarpGrid warpGridOf(tile::GemmOp gemm) {
 
 inline DType operandTypeOf(tile::GemmOp gemm) { return tile::regionOf(gemm.getA()).getBufferType().getDType(); }
 
+/// Operands are numbered 0 (A), 1 (B) and 2 (C).
+inline bool isTransposed(tile::GemmOp gemm, unsigned operand) {
+  return operand == 0 ? gemm.getTransposeA() : operand == 1 && gemm.getTransposeB();
+}
+
+/// Whether K runs along the last axis of A or B.
+inline bool isKMajor(tile::GemmOp gemm, unsigned operand) { return isTransposed(gemm, operand) == (operand == 1); }
+
 /// How much of K one instruction covers.
 inline int64_t instructionK(tile::GemmOp gemm) { return layout::instructionKBytes / bytesOf(operandTypeOf(gemm)); }
 

@@ -1,5 +1,6 @@
 // Applies the planned order of tiles and persistence, by changing what the block indices are.
 #include "passes/Pass.h"
+#include "passes/Rewrite.h"
 
 using namespace mlir;
 using tw::ir::Int;
@@ -26,10 +27,7 @@ void mapBlocks(tile::LaunchOp launch, PassContext &) {
   if (!group && !launch.getResident())
     return;
   SmallVector<tile::BlockIdOp> oldIndices = collect<tile::BlockIdOp>(launch);
-  SmallVector<Operation *> work;
-  for (Operation &op : *launch.getBody())
-    if (!isa<tile::AllocOp>(op))
-      work.push_back(&op);
+  SmallVector<Operation *> work = statementsOf(launch);
 
   ir::Builder builder(launch.getLoc(), launch);
   Int width(builder, launch.getGridX());

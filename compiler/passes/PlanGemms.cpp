@@ -16,11 +16,6 @@ constexpr int64_t warpsPerGroup = warpGroupSize / warpSize;
 
 bool isShared(Value region) { return tile::regionOf(region).getBufferType().getScope() == tile::Scope::Shared; }
 
-/// Whether K runs along the last axis of operand 0 (A) or 1 (B).
-bool isKMajor(tile::GemmOp gemm, unsigned operand) {
-  return operand == 0 ? !gemm.getTransposeA() : gemm.getTransposeB();
-}
-
 class GemmPlanner {
 public:
   GemmPlanner(tile::LaunchOp launch, PassContext &context)
@@ -255,7 +250,7 @@ int64_t wgmmaColumns(tile::GemmOp gemm, int64_t warpColumns) {
 }
 
 layout::Layout operandLayout(tile::GemmOp gemm, unsigned operand, ArrayRef<int64_t> shape) {
-  bool transposed = operand == 0 ? gemm.getTransposeA() : operand == 1 && gemm.getTransposeB();
+  bool transposed = isTransposed(gemm, operand);
   SmallVector<int> picks(shape.size() - 2, -1);
   picks.append({transposed ? 1 : 0, transposed ? 0 : 1});
   int64_t rows = shape.take_back(2)[transposed ? 1 : 0];

@@ -43,6 +43,14 @@ tile::AllocOp createBuffer(ir::Builder &builder, const Twine &name, ArrayRef<int
 
 Value wholeOf(ir::Builder &builder, Value buffer) { return tile::createWholeRegion(builder, builder.getLoc(), buffer); }
 
+SmallVector<Operation *> statementsOf(tile::LaunchOp launch) {
+  SmallVector<Operation *> statements;
+  for (Operation &op : *launch.getBody())
+    if (!isa<tile::AllocOp>(op))
+      statements.push_back(&op);
+  return statements;
+}
+
 tile::ParallelOp createParallel(ir::Builder &builder, ArrayRef<int64_t> shape, LoopBody body) {
   SmallVector<Value> extents;
   for (int64_t extent : shape)

@@ -13,6 +13,9 @@ tile::AllocOp createBuffer(ir::Builder &builder, const llvm::Twine &name, llvm::
                            tile::Scope scope);
 mlir::Value wholeOf(ir::Builder &builder, mlir::Value buffer);
 
+/// The ops of a launch's body other than its allocations, which stay at the top when these are wrapped.
+llvm::SmallVector<mlir::Operation *> statementsOf(tile::LaunchOp launch);
+
 using LoopBody = llvm::function_ref<void(mlir::ValueRange)>;
 tile::ParallelOp createParallel(ir::Builder &builder, llvm::ArrayRef<int64_t> shape, LoopBody body);
 /// The same iterations, all of them in each thread.

@@ -10,19 +10,15 @@ using tw::ir::Int;
 namespace tw::passes {
 namespace {
 
-bool isTransposed(tile::GemmOp gemm, unsigned operand) {
-  return operand == 0 ? gemm.getTransposeA() : operand == 1 && gemm.getTransposeB();
-}
-
 /// The fields of a matrix descriptor other than the address, from the PTX manual's canonical layouts.
-int64_t descriptorFields(const layout::SharedLayout &tile, bool isKMajor) {
+int64_t descriptorFields(const layout::SharedLayout &tile, bool depthIsLast) {
   int64_t eightRows = 8 * tile.panelBytes;
   bool isSwizzled = tile.swizzleMask() != 0;
   int64_t leading = tile.panelStrideBytes();
   int64_t stride = eightRows;
-  if (isKMajor && isSwizzled)
+  if (depthIsLast && isSwizzled)
     leading = 16; // Unused: an instruction's K lies within one panel.
-  if (!isKMajor && !isSwizzled)
+  if (!depthIsLast && !isSwizzled)
     std::swap(leading, stride);
   uint64_t mode = isSwizzled ? 8 - llvm::Log2_64(tile.panelBytes) : 0;
   return static_cast<int64_t>(mode << 62) | (stride >> 4 & 0x3FFF) << 32 | (leading >> 4 & 0x3FFF) << 16;
@@ -59,15 +55,15 @@ void Lowering::lowerMma(tile::GemmOp gemm) {
 std::function<Value(Int, Int)> Lowering::describeOperand(tile::GemmOp gemm, unsigned operand, Int start) {
   tile::RegionOp region = tile::regionOf(gemm->getOperand(operand));
   layout::SharedLayout tile = sharedLayoutOf(region.getBuffer());
-  bool isKMajor = isTransposed(gemm, operand) == (operand == 1);
+  bool depthIsLast = isKMajor(gemm, operand);
   Ints origin = intsOf(region.getOffsets());
-  size_t depthAxis = origin.size() - (isKMajor ? 1 : 2);
-  size_t otherAxis = origin.size() - (isKMajor ? 2 : 1);
+  size_t depthAxis = origin.size() - (depthIsLast ? 1 : 2);
+  size_t otherAxis = origin.size() - (depthIsLast ? 2 : 1);
   // A step along K may cross a panel, so all of K's offset is left to each instruction.
   Int firstDepth = std::exchange(origin[depthAxis], number(0));
   origin[otherAxis] = origin[otherAxis] + start;
   Int address = Int(builder_, thread::SharedBaseOp::create(builder_)) + sharedBase(region.getBuffer());
-  int64_t fields = descriptorFields(tile, isKMajor);
+  int64_t fields = descriptorFields(tile, depthIsLast);
   Int low = ((address + sharedOffset(tile, origin, false)) & 0x3FFFF) / 16 + (fields & 0xFFFFFFFF);
   return [=, this](Int along, Int depth) -> Value {
     Ints step(origin.size(), number(0));
