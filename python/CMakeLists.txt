@@ -1,0 +1,17 @@
+# The extension module. It keeps to CPython's stable ABI, so one build serves 3.11 and every later version.
+find_package(Python3 3.11 COMPONENTS Interpreter Development.Module)
+# A sanitizer's runtime must be in the program itself, and CPython has none.
+if(NOT Python3_Development.Module_FOUND OR TILEWRIGHT_SANITIZE)
+  message(STATUS "The Python package is not built")
+  return()
+endif()
+
+add_library(tilewright-python MODULE)
+_tile_configure(tilewright-python SOURCES native/*.cpp USES TileAnalysis TileCli TileSim)
+target_include_directories(tilewright-python SYSTEM PRIVATE ${Python3_INCLUDE_DIRS})
+target_compile_definitions(tilewright-python PRIVATE Py_LIMITED_API=0x030B0000)
+# PyTorch, Triton and upstream TileLang each bring an LLVM of their own into the process.
+target_link_options(tilewright-python PRIVATE -Wl,--exclude-libs,ALL -Wl,-Bsymbolic)
+# Beside its sources, so that `PYTHONPATH=python` finds the whole package.
+set_target_properties(tilewright-python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
+  LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/tilewright")
