@@ -1,5 +1,6 @@
 #include "ir/Program.h"
 
+#include "ir/Blackwell.h"
 #include "ir/HostExpr.h"
 #include "ir/Probe.h"
 #include "ir/Thread.h"
@@ -16,7 +17,7 @@ namespace {
 std::shared_ptr<MLIRContext> createContext() {
   auto context = std::make_shared<MLIRContext>(MLIRContext::Threading::DISABLED);
   context->loadDialect<arith::ArithDialect, math::MathDialect, scf::SCFDialect, tile::TileDialect,
-                       thread::ThreadDialect, probe::ProbeDialect>();
+                       thread::ThreadDialect, probe::ProbeDialect, blackwell::BlackwellDialect>();
   return context;
 }
 
