@@ -93,7 +93,7 @@ public:
   /// Times, and copies back as `run` does the tensors of the last pass.
   llvm::Expected<Timing> timeAndRead(const Job &job, launch::Arguments &arguments, Effort effort = Effort::Full);
 
-  // Each of these has a process of its own, so that it can disturb no other. The simulator has none of them.
+  // No run is timed in a process that has done one of these. They are quickest in this order, and not simulated.
 
   /// `passNanoseconds` is how long a pass takes.
   llvm::Expected<WithCode<Samples>> sample(const Job &job, const launch::Arguments &arguments, int64_t passNanoseconds);

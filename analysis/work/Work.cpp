@@ -131,7 +131,9 @@ private:
 
   void addArithmetic(Operation *op, const Arithmetic &arithmetic) {
     Count count = countOf(op);
-    double flops = addItem(op, arithmetic.kind, arithmetic.dtype).flops = count.times * arithmetic.flops;
+    Item &item = addItem(op, arithmetic.kind, arithmetic.dtype);
+    item.isOneInstruction = isa<math::Exp2Op, math::RsqrtOp>(op);
+    double flops = item.flops = count.times * arithmetic.flops;
     Flops &sum = arithmetic.kind == Kind::Gemm ? onTensorCores_ : onAlus_;
     sum.total.times += flops;
     sum.total.doubtful += count.doubtful * arithmetic.flops;

@@ -32,6 +32,7 @@ struct Item {
   /// The innermost serial loop around it, and that loop's `num_stages`.
   SourceRange loop;
   int stages = 0;
+  bool isOneInstruction = false; ///< Of a function: it has no cheaper form.
 };
 
 struct Work {

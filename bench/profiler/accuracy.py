@@ -5,31 +5,37 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.profiler.tools import NCU, ROOT, Setting, ncu_rows, run
+from bench.profiler.tools import NCU, ROOT, Setting, in_parallel, ncu_rows, run
 from bench.table import print_table
 
 EXAMPLES = {"gemm": [], "flash_attention": [], "softmax": [], "rms_norm": ["-D", "tokens=16384"]}
-PASSES = 15
+CACHE_CONTROLS = {"flushed": "all", "warm": "none"}
+PASSES = 9
 MOST_DIFFERENCE = 0.02
 LEAST_ATTRIBUTED = 0.99
 
 
-def _ncu_nanoseconds(manifest: Path, name: str, cache: str) -> float:
-    flags = ["--kernel-name", f"regex:^{name}", "--metrics", "gpu__time_duration.sum", "--csv", "--print-units", "base"]
-    output = run([*NCU, *flags, sys.executable, "-m", "bench.profiler.launcher", manifest, cache, PASSES])
-    return statistics.median(float(row["Metric Value"].replace(",", "")) for row in ncu_rows(output))
+def _ncu_nanoseconds(folder: str, cache: str) -> dict[str, float]:
+    manifests = [Path(folder, f"{name}.manifest.json") for name in EXAMPLES]
+    flags = ["--cache-control", CACHE_CONTROLS[cache], "--metrics", "gpu__time_duration.sum", "--print-units", "base"]
+    rows = ncu_rows(run([*NCU, *flags, "--csv", sys.executable, "-m", "bench.profiler.launcher", PASSES, *manifests]))
+    return {
+        name: statistics.median(
+            float(row["Metric Value"].replace(",", "")) for row in rows if row["Kernel Name"].startswith(name)
+        )
+        for name in EXAMPLES
+    }
 
 
 def measure(setting: Setting) -> None:
+    selections = {name: [ROOT / f"examples/{name}.py", *values] for name, values in EXAMPLES.items()}
     rows = []
-    for name, values in EXAMPLES.items():
-        source = ROOT / f"examples/{name}.py"
-        with tempfile.TemporaryDirectory() as folder:
-            setting.analyze("build", source, *values, "-o", folder)
-            for cache in ("flushed", "warm"):
-                theirs = _ncu_nanoseconds(Path(folder, f"{name}.manifest.json"), name, cache)
+    with tempfile.TemporaryDirectory() as folder:
+        in_parallel(lambda selection: setting.analyze("build", *selection, "-o", folder), selections.values())
+        for cache in CACHE_CONTROLS:
+            for name, theirs in _ncu_nanoseconds(folder, cache).items():
                 depth = "--timeline" if cache == "flushed" else "--quick"
-                profile = setting.profile(f"{name}-{cache}", source, *values, "--cache", cache, depth)
+                profile = setting.profile(f"{name}-{cache}", *selections[name], "--cache", cache, depth)
                 ours = profile["time"]["medianNanoseconds"]
                 attributed = 1 - profile["samples"]["unattributed"]["share"]
                 is_met = abs(ours / theirs - 1) <= MOST_DIFFERENCE and attributed >= LEAST_ATTRIBUTED

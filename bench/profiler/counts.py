@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.profiler.tools import KERNELS, Setting, UnmeasuredError, definitions, marked_line
+from bench.profiler.tools import KERNELS, Setting, UnmeasuredError, definitions, in_parallel, marked_line
 from bench.table import print_table
 
 SOURCE = KERNELS / "strides.py"
@@ -77,8 +77,8 @@ def _measured_factor(setting: Setting, case: Case) -> float:
 
 def measure(setting: Setting) -> None:
     rows = []
+    in_parallel(lambda case: check_output(setting, case, "gpu"), CASES)
     for case in CASES:
-        check_output(setting, case, "gpu")
         computed, measured = computed_factor(setting, case), _measured_factor(setting, case)
         verdict = "equal" if computed == measured else "DIFFERENT"
         rows.append([case.kernel, case.dtype, str(case.stride), f"{computed:g}x", f"{measured:g}x", verdict])

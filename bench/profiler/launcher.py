@@ -1,10 +1,12 @@
-"""Checks one of our built examples against PyTorch, then launches it as `profile` does, for NVIDIA's tools to watch.
+"""Checks built examples of ours against PyTorch, then launches each for NVIDIA's tools to watch.
 
-Usage: python3 -m bench.profiler.launcher MANIFEST flushed|warm|overrun PASSES
+Usage: python3 -m bench.profiler.launcher PASSES MANIFEST...
+With no passes, the kernel is launched once on memory that has been freed.
 """
 
 import json
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -20,10 +22,11 @@ REFERENCES: dict[str, Callable[..., torch.Tensor]] = {
     "rms_norm": lambda x, weight: torch.nn.functional.rms_norm(x, weight.shape, weight, 1e-6),
 }
 TOKENS = 16384
-WARM_UP_PASSES = 50
+WARM_UP_PASSES = 5
+REST_SECONDS = 0.2
 
 
-def main(manifest: Path, policy: str, passes: int) -> None:
+def main(manifest: Path, passes: int) -> None:
     plan = json.loads(manifest.read_text())["plan"]
     shapes = [
         [size if isinstance(size, int) else TOKENS for size in parameter["shape"]]
@@ -32,7 +35,7 @@ def main(manifest: Path, policy: str, passes: int) -> None:
     ]
     inputs = [torch.randn(shape, dtype=torch.float16, device="cuda") for shape in shapes]
     kernel = BuiltKernel(manifest, inputs)
-    if policy == "overrun":
+    if passes == 0:
         # The kernel keeps the address, and the memory goes back to the driver.
         inputs[0].untyped_storage().resize_(0)
         torch.cuda.empty_cache()
@@ -45,15 +48,15 @@ def main(manifest: Path, policy: str, passes: int) -> None:
     if not error <= MAX_ROW_ERROR:
         sys.exit(f"{plan['name']} is wrong: a row's relative error is {error}")
 
-    evicted = torch.empty(2 * torch.cuda.get_device_properties(0).L2_cache_size, dtype=torch.uint8, device="cuda")
-    for index in range(WARM_UP_PASSES + passes):
-        if index == WARM_UP_PASSES:
-            torch.cuda.profiler.start()
-        if policy == "flushed":
-            evicted.zero_()
+    time.sleep(REST_SECONDS)
+    for _ in range(WARM_UP_PASSES):
         kernel()
+    with torch.cuda.profiler.profile():
+        for _ in range(passes):
+            kernel()
         torch.cuda.synchronize()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))
+    for path in sys.argv[2:]:
+        main(Path(path), int(sys.argv[1]))

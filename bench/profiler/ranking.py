@@ -3,7 +3,7 @@
 import re
 import sys
 
-from bench.profiler.tools import KERNELS, Json, Setting, marked_line
+from bench.profiler.tools import KERNELS, Json, Setting, in_parallel, marked_line
 from bench.table import print_table
 
 SOURCE = KERNELS / "planted.py"
@@ -21,8 +21,8 @@ def check_output(setting: Setting, name: str, place: str, *flags: str) -> list[J
 
 def measure(setting: Setting) -> None:
     rows = []
+    in_parallel(lambda name: check_output(setting, name, "gpu"), NAMES)
     for name in NAMES:
-        check_output(setting, name, "gpu")
         verdict = setting.profile(name, SOURCE, "--kernel", name)["view"]["verdict"]
         advised = [advice["line"]["line"] for advice in verdict["advice"]]
         slow = marked_line(SOURCE, name, "# slow")

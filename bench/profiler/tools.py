@@ -6,18 +6,21 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 ROOT = Path(__file__).parent.parent.parent
 KERNELS = Path(__file__).with_name("kernels")
 TIME_LIMIT_SECONDS = 900
-# Nsight Compute would otherwise lock the card's clocks, and flush its caches in a way of its own.
-NCU = ["ncu", "--clock-control", "none", "--cache-control", "none", "--profile-from-start", "off"]
+# Nsight Compute would otherwise lock the card's clocks.
+NCU = ["ncu", "--clock-control", "none", "--profile-from-start", "off"]
 
 Json = dict[str, Any]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class UnmeasuredError(Exception):
@@ -50,6 +53,12 @@ def run_cold(command: Sequence[object]) -> tuple[float, str]:
         start = time.perf_counter()
         output = run(command, XDG_CACHE_HOME=cache, TILELANG_CACHE_DIR=cache)
         return time.perf_counter() - start, output
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """For what is not timed."""
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(work, items))
 
 
 def ncu_rows(output: str) -> list[dict[str, str]]:

@@ -158,7 +158,6 @@ private:
     SourceLine line = lineOf(item->origin.range);
     const work::Work &work = evidence_.work;
     if (profile_.counters && work.isBounded) {
-      // What is written includes the lines that the flush left dirty.
       auto moved = static_cast<double>(profile_.counters->dramReadBytes);
       if (moved > 1.5 * work.bytes)
         offer(1 - work.bytes / moved, line,
@@ -259,9 +258,11 @@ private:
     std::string change = "Do less on this line: move what does not change out of its loop.";
     if (arithmetic && arithmetic->dtype == DType::Float64)
       change = "Compute this line in float32.";
+    else if (function && function->isOneInstruction)
+      change = "Call this function on fewer elements, or give the SM other warps to run meanwhile.";
     else if (function)
       change = "Make this line's functions cheaper: T.exp2 for T.exp, one reciprocal for many divisions, or fast math.";
-    else if (evidence_.shareOf(tally, queueReasons) > share / 2)
+    else if (evidence_.usesSharedMemory() && evidence_.shareOf(tally, queueReasons) > share / 2)
       change = "Reach shared memory less often here: keep what is used again in a fragment.";
     offer(share * slack_ * 0.8, line, change, sampled(share, "work on this line"));
   }

@@ -43,7 +43,8 @@ Finding mainStallOf(const Evidence &evidence) {
     shares[Bound::Latency] += memory;
     shares[Bound::Synchronisation] += barriers;
     // Special functions share their queue with shared memory.
-    shares[evidence.itemAt(line, work::Kind::Function) ? Bound::Arithmetic : Bound::SharedMemory] += queues;
+    bool isShared = evidence.usesSharedMemory() && !evidence.itemAt(line, work::Kind::Function);
+    shares[isShared ? Bound::SharedMemory : Bound::Arithmetic] += queues;
     shares[Bound::TensorCores] += gemms;
     shares[evidence.itemAt(line, work::Kind::Gemm) ? Bound::TensorCores : Bound::Arithmetic] +=
         evidence.shareOf(tally) - memory - barriers - queues - gemms;

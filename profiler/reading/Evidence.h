@@ -27,6 +27,8 @@ public:
   const passes::Note *noteAt(const SourceLine &line, passes::Note::Kind kind) const;
   /// The launch that takes the longest, or null.
   const LaunchShape *mainLaunch() const;
+  /// Without it, the stalls that it shares are those of special functions and special registers.
+  bool usesSharedMemory() const { return mainLaunch() && mainLaunch()->sharedBytes > 0; }
   bool isOurs() const { return profile.compiler.name == Compiler().name; }
 
   const Profile &profile;

@@ -116,6 +116,10 @@ void Driver::flushCache() const {
   if (evictionBuffer == 0)
     evictionBuffer = allocate(bytes);
   call(TW_ENTRY(cuMemsetD8), evictionBuffer, 0, bytes);
+  // Reading it back leaves clean lines. The kernel would otherwise pay for writing the dirty ones to DRAM.
+  constexpr size_t piece = size_t{1} << 20;
+  for (size_t start = piece; start + piece <= bytes; start += piece)
+    call(TW_ENTRY(cuMemcpyDtoD), evictionBuffer, evictionBuffer + start, piece);
 }
 
 } // namespace tw::profiler

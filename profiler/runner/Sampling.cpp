@@ -16,6 +16,7 @@ constexpr uint32_t longestPeriod = 31;
 constexpr int64_t nanosecondsForShortestPeriod = 4'000'000;
 constexpr size_t instructionsPerBuffer = 8192;
 constexpr size_t scratchBytes = size_t{16} << 20;
+constexpr size_t hardwareBytes = size_t{128} << 20;
 
 /// CUPTI's parameter blocks all start with their own size, a null pointer and the context.
 template <typename Parameters>
@@ -106,6 +107,7 @@ private:
     ownBuffer.emplace(counterCount);
     set(CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SAMPLING_PERIOD).samplingPeriodData = {period};
     set(CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SCRATCH_BUFFER_SIZE).scratchBufferSizeData = {scratchBytes};
+    set(CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_HARDWARE_BUFFER_SIZE).hardwareBufferSizeData = {hardwareBytes};
     set(CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_COLLECTION_MODE).collectionModeData = {
         CUPTI_PC_SAMPLING_COLLECTION_MODE_CONTINUOUS};
     set(CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_ENABLE_START_STOP_CONTROL).enableStartStopControlData = {1};

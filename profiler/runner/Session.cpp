@@ -6,6 +6,7 @@
 #include "support/Text.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/Errno.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Process.h"
@@ -16,6 +17,7 @@
 #include <cstring>
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -37,6 +39,20 @@ constexpr Clock::duration longestIdleTime = 10min;
 constexpr Clock::duration longestDyingTime = 20s;
 constexpr size_t mostPrintedBytes = size_t{32} << 20;
 constexpr size_t lastWordsBytes = 1000;
+
+/// CUPTI's interfaces work in one process in this order. All but the first leave it unfit for timing.
+enum class Stage : uint8_t { Plain, Sampled, Counted, Patched, Alone };
+
+Stage stageOf(llvm::StringRef command) {
+  return llvm::StringSwitch<Stage>(command)
+      .Cases({"device", "run", "time"}, Stage::Plain)
+      .Case("sample", Stage::Sampled)
+      .Case("count", Stage::Counted)
+      .Case("traffic", Stage::Patched)
+      .Default(Stage::Alone);
+}
+
+bool mayFollow(Stage next, Stage last) { return next != Stage::Alone && (last == Stage::Plain || next > last); }
 
 /// Slurm passes output on by whole lines, so one ends after the blobs.
 void sendToClient(const Message &message) {
@@ -138,6 +154,9 @@ private:
     dup2(stream, replyStream());
     dup2(printed, STDOUT_FILENO);
     dup2(printed, STDERR_FILENO);
+    // Each run downloads its results into fresh memory, whose page faults would take longer than the copy.
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, INT_MAX);
     MessageReader session(STDIN_FILENO);
     while (std::optional<Message> request = require(failure::request, session.readMessage())) {
       if (llvm::Error error = blobs.lend(*request))
@@ -196,19 +215,19 @@ private:
 
   Message delegate(const Message &request) {
     llvm::StringRef command = request.fields.getString("command").value_or("");
-    // CUPTI's other interfaces do not share a process, and two workers might not both fit on the GPU.
-    bool isAlone = command != "device" && command != "run" && command != "time";
-    if (pollfd idle{channel, POLLIN, 0}; isAlone || (worker != 0 && poll(&idle, 1, 0) > 0))
+    Stage next = stageOf(command);
+    if (pollfd idle{channel, POLLIN, 0}; !mayFollow(next, stage) || (worker != 0 && poll(&idle, 1, 0) > 0))
       stopWorker();
     if (worker == 0)
       startWorker();
+    stage = next;
     writeMessage(channel, request);
     MessageReader reader([this](llvm::MutableArrayRef<char> room) { return llvm::Expected<size_t>(readWorker(room)); });
     std::optional<Message> answered = llvm::expectedToOptional(reader.readMessage()).value_or(std::nullopt);
     if (!answered)
       return describeCrash();
     bool hasFailed = answered->fields.get("failure") != nullptr;
-    if (isAlone || hasFailed)
+    if (stage == Stage::Alone || hasFailed)
       stopWorker();
     if (std::string text = takePrinted(); !text.empty() && (hasFailed || command == "run"))
       answered->fields["printed"] = encode(text);
@@ -221,6 +240,7 @@ private:
   int printed = memfd_create("printed", MFD_CLOEXEC);
   pid_t worker = 0;
   int channel = -1;
+  Stage stage = Stage::Plain; ///< Of the last request.
   bool isBusy = false;
   Clock::time_point lastBeat;
 };

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <list>
 #include <mutex>
+#include <thread>
 
 namespace tw::profiler {
 namespace {
@@ -20,11 +21,13 @@ struct Stint {
   Clock::duration measuring;
   size_t fewestPasses;
   size_t mostPasses;
+  int rest; ///< After each pass, in multiples of its length.
 };
 
-// Long enough for an idle GPU to raise its clock, and short enough that a busy one does not throttle.
-constexpr Stint full{25ms, 100ms, 5, 200};
-constexpr Stint glance{3ms, 8ms, 3, 25};
+// An H100 that multiplies without a pause lowers its clock after some 40 ms.
+constexpr Stint full{25ms, 100ms, 5, 200, 2};
+constexpr Stint glance{3ms, 8ms, 3, 25, 0};
+constexpr Clock::duration longestRest = 20ms;
 constexpr size_t bufferWords = size_t{1} << 17;
 
 struct Buffer {
@@ -71,10 +74,15 @@ std::map<uint64_t, int64_t> collectDurations(const Cupti &cupti) {
   return durations;
 }
 
-size_t repeatPasses(Workload &workload, Clock::duration time, size_t fewest, size_t most) {
+size_t repeatPasses(Workload &workload, const Stint &stint, Clock::duration time, size_t fewest) {
   size_t passes = 0;
-  for (Clock::time_point end = Clock::now() + time; passes < fewest || (passes < most && Clock::now() < end); ++passes)
-    workload.runMeasuredPass();
+  Clock::time_point end = Clock::now() + time;
+  for (; passes < fewest || (passes < stint.mostPasses && Clock::now() < end); ++passes) {
+    workload.prepareMeasuredPass();
+    Clock::time_point start = Clock::now();
+    workload.launchAll();
+    std::this_thread::sleep_for(std::min(stint.rest * (Clock::now() - start), longestRest));
+  }
   return passes;
 }
 
@@ -95,8 +103,8 @@ Timing timeLaunches(const Cupti &cupti, const Driver &driver, const Call &call) 
   }
 
   workload.runMeasuredPass(); // The first also uploads the tensors.
-  size_t warmUps = 1 + repeatPasses(workload, stint.warmUp, 0, stint.mostPasses);
-  size_t passes = warmUps + repeatPasses(workload, stint.measuring, stint.fewestPasses, stint.mostPasses);
+  size_t warmUps = 1 + repeatPasses(workload, stint, stint.warmUp, 0);
+  size_t passes = warmUps + repeatPasses(workload, stint, stint.measuring, stint.fewestPasses);
   Conditions conditions = monitor ? monitor->read() : Conditions();
   std::map<uint64_t, int64_t> durations = collectDurations(cupti);
   if (durations.size() != passes * times.size())

@@ -40,7 +40,7 @@ std::vector<InstructionTraffic> collect(const Cupti &cupti, const Driver &driver
   auto sizes = cupti.exchange(TW_ENTRY(cuptiSassMetricsGetDataProperties),
                               TW_BLOCK(CUpti_SassMetricsGetDataProperties_Params, .ctx = driver.getContext()));
   if (sizes.numOfPatchedInstructionRecords == 0)
-    return {};
+    fail(failure::unavailable, "CUPTI found no load or store to count in this kernel");
   // The header leaves open whether the instances are those of one metric or of all, so there is room for either.
   size_t room = sizes.numOfInstances * fields.size();
   std::vector<CUpti_SassMetrics_InstanceValue> values(sizes.numOfPatchedInstructionRecords * room);

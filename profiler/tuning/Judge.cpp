@@ -1,9 +1,10 @@
 #include "profiler/tuning/Judge.h"
 
 #include "launch/PlanJson.h"
+#include "profiler/Protocol.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/xxhash.h"
 
 namespace tw::profiler::tuning {
 namespace {
@@ -21,9 +22,8 @@ std::string hashOf(BoundCall bound, bool (*counts)(const Parameter &)) {
   for (auto [parameter, tensor] : llvm::zip_equal(bound.signature.parameters, bound.arguments.tensors)) {
     if (!counts(parameter))
       continue;
-    llvm::XXH128_hash_t hash = llvm::xxh3_128bits({tensor.bytes.data(), tensor.bytes.size()});
-    text += llvm::formatv("{0} ({1}) ({2}) {3:x} {4:x};", tw::nameOf(tensor.dtype), llvm::iterator_range(tensor.shape),
-                          llvm::iterator_range(tensor.strideElements), hash.high64, hash.low64);
+    text += llvm::formatv("{0} ({1}) ({2}) {3};", tw::nameOf(tensor.dtype), llvm::iterator_range(tensor.shape),
+                          llvm::iterator_range(tensor.strideElements), digestOf(llvm::toStringRef(tensor.bytes)));
   }
   return text;
 }

@@ -1,5 +1,6 @@
 """Machines to test on: one with a stand-in for the GPU, one with no NVRTC, one behind ssh, and this one."""
 
+import fcntl
 import getpass
 import json
 import os
@@ -32,10 +33,14 @@ def device(ask_runner):
     return ask_runner(b'{"protocol": 1, "command": "device", "blobBytes": []}\n').get("device")
 
 
-@pytest.fixture(scope="session")
-def hopper(device):
+@pytest.fixture
+def hopper(device, tmp_path_factory):
+    """Tests take turns, since only one process at a time may sample a GPU."""
     if device is None or device["capability"] != 90:
         pytest.skip("needs an sm_90 GPU")
+    with (tmp_path_factory.getbasetemp().parent / "hopper.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -43,13 +43,18 @@ def test_timing_works_again_and_after_a_run(open_session, logged_gpu, log):
     assert len({process for process, _ in events_in(log)}) == 1
 
 
-def test_the_sampler_has_the_gpu_to_itself(open_session, logged_gpu, log):
+@pytest.mark.parametrize("last", ["time", "sample", "count"])
+def test_a_profile_takes_one_worker_which_is_then_not_used_again(open_session, logged_gpu, log, last):
     session = open_session(logged_gpu())
-    session.ask(CALL, [*CODE, b"data"])
-    assert "samples" in session.ask({**CALL, "command": "sample", "passNanoseconds": 5000}, [*CODE, b"data"])
-    workers = {process for process, _ in events_in(log)}
-    assert len(workers) == 2
-    assert all(map(has_ended, workers))
+
+    def workers_after(*commands):
+        for command in commands:
+            assert "failure" not in session.ask({**CALL, "command": command, "passNanoseconds": 5000}, [*CODE, b"data"])
+        return {process for process, _ in events_in(log)}
+
+    (first,) = workers_after("time", "sample", "count", "traffic")
+    assert len(workers_after(last)) == 2
+    assert has_ended(first)
 
 
 def test_a_named_blob_is_kept_through_a_failure_until_it_is_forgotten(open_session, fake_gpu):

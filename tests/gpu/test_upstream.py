@@ -200,7 +200,9 @@ def test_the_real_code_of_two_gemms_is_on_their_own_lines(analyze, real_python):
     assert [each for each in summaries if "wgmma" in each] == ["wgmma m64n128k16", "wgmma m64n128k16, A in registers"]
 
 
-@pytest.mark.parametrize("kernel", [GEMM, ("examples/flash_attention.py",), ("examples/rms_norm.py",)])
+@pytest.mark.parametrize(
+    "kernel", [GEMM, ("examples/flash_attention.py",), ("examples/rms_norm.py", "-D", "tokens=512")]
+)
 def test_on_a_gpu_upstreams_binary_gives_our_results(analyze, hopper, real_python, kernel):
     words = ["compare", *kernel, "--against", "upstream", "--python", real_python, "--format", "json"]
     result = analyze(*words).json()["compare"]
