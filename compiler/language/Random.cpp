@@ -1,5 +1,6 @@
-// Each thread's random numbers: the streams of cuRAND's Philox generator.
+// Each thread's random numbers: the streams of cuRAND's generators. All but Philox are in library/generators.py.
 #include "language/Api.h"
+#include "language/Library.h"
 #include "language/Tracer.h"
 
 #include <numbers>
@@ -8,12 +9,16 @@ namespace tw::language {
 namespace {
 
 constexpr StringRef philox = "curandStatePhilox4_32_10_t";
+constexpr StringRef xorwow = "curandStateXORWOW_t";
+constexpr StringRef mrg = "curandStateMRG32k3a_t";
 
 /// The variables of the generator that the latest `T.rng_init` started.
 class Generator final : public python::Object {
 public:
   std::string typeName() const override { return "random generator"; }
   Expr *key = nullptr, *stream = nullptr, *position = nullptr;
+  StringRef name;
+  Value state; ///< The library's object, unless this is Philox.
   /// Normal numbers come in pairs. The second waits here, for float32 and for float64; NaN if there is none.
   std::array<Expr *, 2> spares{};
 };
@@ -24,8 +29,9 @@ Value start(Call &call) {
   Expr *seed = exprArgument(call, "seed");
   Expr *sequence = call.has("seq") ? indexArgument(call, "seq") : nullptr;
   Expr *offset = call.has("off") ? indexArgument(call, "off") : Exprs(call.python).integer(0);
-  if (call.string("generator", philox) != philox)
-    return call.fail(Code::Unsupported, "generator", "the only generator that is supported is " + philox);
+  StringRef name = call.string("generator", philox);
+  if (!llvm::is_contained({philox, xorwow, mrg}, name))
+    return call.fail(Code::BadValue, "generator", "`generator` is " + philox + ", " + xorwow + " or " + mrg);
   Tracer *tracer = statementTracer(call);
   if (!tracer)
     return {};
@@ -34,8 +40,8 @@ Value start(Call &call) {
     sequence =
         exprs.apply(Operation::Add, tracer->threadIndex(0),
                     exprs.apply(Operation::Mul, tracer->launch->blockIndices[0], tracer->launch->request->threads[0]));
-  auto variable = [&](StringRef name, DType dtype, Expr *value) {
-    Expr *element = tracer->variable(name, dtype);
+  auto variable = [&](StringRef role, DType dtype, Expr *value) {
+    Expr *element = tracer->variable(role, dtype);
     tracer->store(*element, value);
     return element;
   };
@@ -45,6 +51,9 @@ Value start(Call &call) {
   generator->position = variable("position", DType::UInt64, offset);
   for (DType dtype : {DType::Float32, DType::Float64})
     generator->spares[dtype == DType::Float64] = variable("spare", dtype, exprs.real(NAN, dtype));
+  generator->name = name;
+  if (std::optional<Value> type = findInLibrary(call.python, name))
+    generator->state = call.python.call(*type, {{generator->key}, {generator->stream}, {generator->position}});
   latestGenerator(call) = generator;
   return {};
 }
@@ -63,7 +72,14 @@ Value drawing(Call &call, DType dtype, std::function<Expr *(Tracer &, const Gene
       });
 }
 
+Expr *drawFromLibrary(Tracer &tracer, const Generator &generator, StringRef method, DType dtype) {
+  auto *drawn = tracer.python.call(tracer.python.attribute(generator.state, method), {}).as<Expr>();
+  return drawn ? tracer.let(drawn) : tracer.exprs.cast(generator.key, dtype);
+}
+
 Expr *nextWord(Tracer &tracer, const Generator &generator) {
+  if (generator.name != philox)
+    return drawFromLibrary(tracer, generator, "word", DType::UInt32);
   const Exprs &exprs = tracer.exprs;
   Expr *word = exprs.make(Expr::Kind::Function, DType::UInt32, {generator.key, generator.stream, generator.position});
   word->name = "tw::philox";
@@ -78,17 +94,25 @@ Expr *scaled(const Exprs &exprs, Expr *bits, DType dtype, double step, double of
                         {exprs.cast(bits, dtype), exprs.real(step, dtype), exprs.real(step * offset, dtype)});
 }
 
+/// Above 0, and up to `range`.
+Expr *nextUniform(Tracer &tracer, const Generator &generator, DType dtype, double range) {
+  const Exprs &exprs = tracer.exprs;
+  if (generator.name == mrg)
+    return exprs.apply(Operation::Mul, exprs.cast(drawFromLibrary(tracer, generator, "fraction", DType::Float64), dtype),
+                       exprs.real(range, dtype));
+  bool isDouble = dtype == DType::Float64;
+  Expr *bits = nextWord(tracer, generator);
+  if (isDouble)
+    bits = exprs.apply(Operation::Xor, bits,
+                       exprs.apply(Operation::ShiftLeft, exprs.cast(nextWord(tracer, generator), DType::UInt64), 21));
+  return scaled(exprs, bits, dtype, range * (isDouble ? 0x1p-53 : 0x1p-32));
+}
+
 /// The Box-Muller transform.
 Expr *nextNormal(Tracer &tracer, const Generator &generator, DType dtype) {
   const Exprs &exprs = tracer.exprs;
   bool isDouble = dtype == DType::Float64;
-  auto uniform = [&](double range) {
-    Expr *bits = nextWord(tracer, generator);
-    if (isDouble)
-      bits = exprs.apply(Operation::Xor, bits,
-                         exprs.apply(Operation::ShiftLeft, exprs.cast(nextWord(tracer, generator), DType::UInt64), 21));
-    return scaled(exprs, bits, dtype, range * (isDouble ? 0x1p-53 : 0x1p-32));
-  };
+  auto uniform = [&](double range) { return nextUniform(tracer, generator, dtype, range); };
   Expr *spare = generator.spares[isDouble];
   Expr *result = tracer.variable("normal", dtype);
   tracer.branch(
@@ -119,9 +143,12 @@ Value randomFloat(Call &call) {
     return call.fail(Code::BadValue, "dist", R"(`dist` is "uniform" or "normal")");
   DType dtype = bits == 32 ? DType::Float32 : DType::Float64;
   return drawing(call, dtype, [dtype, isNormal = distribution == "normal"](Tracer &tracer, const Generator &generator) {
-    return isNormal
-               ? nextNormal(tracer, generator, dtype)
-               : scaled(tracer.exprs, nextWord(tracer, generator), dtype, 0x1p-32, dtype == DType::Float32 ? 0.5 : 1);
+    if (isNormal)
+      return nextNormal(tracer, generator, dtype);
+    // Philox spends only one word on a float64.
+    if (generator.name == philox && dtype == DType::Float64)
+      return scaled(tracer.exprs, nextWord(tracer, generator), dtype, 0x1p-32, 1);
+    return nextUniform(tracer, generator, dtype, 1);
   });
 }
 

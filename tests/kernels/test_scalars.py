@@ -114,6 +114,26 @@ def test_random_numbers(check):
     check("scalars:random", [np.int64([seed])], {"out0": words, "out1": floats})
 
 
+# What cuRAND gives on the host for the same calls.
+STREAMS = {
+    "curandStateXORWOW_t": [
+        [1610044230, 3057476158, 0.723486006, 0.769430321, 0.275643289, -1.06863868, 0.203266716],
+        [401039773, 4001144442, 0.0603221767, 0.721585551, -2.0035522, 1.4890281, -1.60233304],
+    ],
+    "curandStateMRG32k3a_t": [
+        [3271715047, 4097314199, 0.1653139, 0.457558868, 0.453019232, 0.793312311, -0.73210813],
+        [862374451, 1139156016, 0.705327034, 0.229621729, -0.724944472, 0.123082019, -1.83646269],
+    ],
+}
+
+
+@pytest.mark.parametrize("generator", STREAMS)
+def test_generators_with_a_state(check, generator):
+    seeds, draws = np.int64([0, 0x123456789ABCDEF]), np.float64(STREAMS[generator])
+    expected = {"out0": draws[:, :2].astype(np.uint32), "out1": draws[:, 2:]}
+    check("scalars:random_with_state", [seeds], expected, tolerance=1e-5, generator=repr(generator))
+
+
 def test_vectors(check, rng):
     x = rng.integers(-9, 9, (32, 8)).astype(np.float16)
     swapped = x.reshape(32, 4, 2)[..., ::-1]

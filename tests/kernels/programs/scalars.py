@@ -122,6 +122,24 @@ def random(X):
 
 
 @tilelang.jit
+def random_with_state(X, generator):
+    X: T.Tensor((2,), T.int64)
+    Words = T.empty((2, 2), T.uint32)
+    Floats = T.empty((2, 5), T.float64)
+    with T.Kernel(1, threads=2):
+        t = T.get_thread_binding()
+        T.rng_init(X[t], 1000003, 77, generator=generator)
+        for k in T.serial(2):
+            Words[t, k] = T.rng_rand()
+        Floats[t, 0] = T.rng_rand_float()
+        Floats[t, 1] = T.rng_rand_float(bit=64)
+        Floats[t, 2] = T.if_then_else(t < 0, T.rng_rand_float(), T.rng_rand_float(dist="normal"))
+        Floats[t, 3] = T.rng_rand_float(dist="normal")
+        Floats[t, 4] = T.rng_rand_float(bit=64, dist="normal")
+    return Words, Floats
+
+
+@tilelang.jit
 def vectors(X):
     X: T.Tensor((LANES, 8), T.float16)
     Y = T.empty((7, LANES, 8), T.float16)
