@@ -17,7 +17,7 @@ from bench.generator import command as generated
 from bench.mutation import command as mutants
 from bench.ours import DEFAULT_PROGRAM, Compiler, positive
 from bench.profiler import command as profiler
-from bench.references import command as references
+from bench.suites import command as suites
 
 INCOMPLETE = 3
 COMMANDS = {
@@ -27,8 +27,8 @@ COMMANDS = {
     "generated": generated.main,
     "mutants": mutants.main,
     "profiler": profiler.main,
-    "references": references.main,
     "sim": simulator.main,
+    "suites": suites.main,
 }
 
 

@@ -98,7 +98,8 @@ Expr *scaled(const Exprs &exprs, Expr *bits, DType dtype, double step, double of
 Expr *nextUniform(Tracer &tracer, const Generator &generator, DType dtype, double range) {
   const Exprs &exprs = tracer.exprs;
   if (generator.name == mrg)
-    return exprs.apply(Operation::Mul, exprs.cast(drawFromLibrary(tracer, generator, "fraction", DType::Float64), dtype),
+    return exprs.apply(Operation::Mul,
+                       exprs.cast(drawFromLibrary(tracer, generator, "fraction", DType::Float64), dtype),
                        exprs.real(range, dtype));
   bool isDouble = dtype == DType::Float64;
   Expr *bits = nextWord(tracer, generator);

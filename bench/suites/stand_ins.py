@@ -1,7 +1,9 @@
-"""What a few examples need before their references can judge a kernel. Each function takes the example's globals."""
+"""What a few examples need before their references can judge a kernel. A `Scope` is the example's globals."""
 
 import re
+import sys
 import types
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +12,64 @@ import torch
 Scope = dict[str, Any]
 FP8_SUM_TOLERANCE = 1e-6
 GATE_CHUNK = 64
+MOST_RELATIVE_ERROR = 0.02
+
+
+def assert_near(first: torch.Tensor, second: torch.Tensor) -> None:
+    """For an example that prints its error and sets no limit: the norm of the difference, over that of the second."""
+    error = (first.double() - second.double()).norm() / second.double().norm()
+    assert error <= MOST_RELATIVE_ERROR, f"the relative error is {error:.3g}"
+
+
+def judge_what_it_prints(scope: Scope) -> None:
+    def compare(*arguments: Any) -> float:
+        assert_near(*arguments[-2:])
+        return 0
+
+    scope.update({name: compare for name in ("compare_tensors", "get_err_ratio") if name in scope})
+
+
+def judge_locals(function: Callable[..., Any], *pairs: tuple[str, str]) -> Callable[..., None]:
+    """For an example that leaves its result and its reference in a function's variables."""
+
+    def judged(*arguments: Any, **keywords: Any) -> None:
+        variables: Scope = {}
+
+        def keep(frame: types.FrameType, event: str, _: Any) -> None:
+            if event == "return" and frame.f_code is function.__code__:
+                variables.update(frame.f_locals)
+
+        sys.setprofile(keep)
+        try:
+            function(*arguments, **keywords)
+        finally:
+            sys.setprofile(None)
+        for first, second in pairs:
+            assert_near(variables[first], variables[second])
+
+    return judged
+
+
+def shrink(scope: Scope, **sizes: int) -> None:
+    """The example's `main` calls `run_test` with sizes that take gigabytes."""
+    run_test = scope["run_test"]
+    scope["run_test"] = lambda **keywords: run_test(**keywords | sizes)
 
 
 def build_vertical_slash_indexer_quickly(scope: Scope) -> None:
-    """The example prepares its inputs with a PyTorch extension that takes minutes to build. CuPy takes its kernel."""
-    import cupy
-
+    """The example prepares its inputs with a PyTorch extension that takes minutes to build. NVRTC takes its kernel."""
     text = (Path(scope["__file__"]).parent / "ops/vertical_slash_index.cu").read_text()
     (source,) = re.findall(r"^__device__.*?^__global__.*?^}", text, re.MULTILINE | re.DOTALL)
     name = "convert_vertical_slash_indexes_kernel"
-    kernel = cupy.RawKernel(source.replace("__global__", 'extern "C" __global__'), name)
+    kernel = torch.cuda._compile_kernel(source.replace("__global__", 'extern "C" __global__'), name)
 
     def convert(lengths: Any, vertical: Any, slash: Any, context: int, block_m: int, block_n: int) -> Any:
         batch, heads, _ = slash.shape
         rows = -(-context // block_m)
         tails = [(), slash.shape[2:], (), vertical.shape[2:]]
         results = [lengths.new_zeros(batch, heads, rows, *tail) for tail in tails]
-        pointers = [cupy.uint64(tensor.data_ptr()) for tensor in (lengths, vertical, slash, *results)]
-        sizes = map(cupy.int32, (heads, rows, block_m, block_n, vertical.shape[2], slash.shape[2]))
-        kernel((heads, batch, rows), (1,), (*pointers, *sizes))
+        sizes = heads, rows, block_m, block_n, vertical.shape[2], slash.shape[2]
+        kernel((heads, batch, rows), (1, 1, 1), [lengths, vertical, slash, *results, *sizes])
         torch.cuda.synchronize()
         return results
 

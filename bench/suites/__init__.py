@@ -1,0 +1,1 @@
+"""Runs other people's tests on our compiler: upstream's examples and tests, and TileKernels'."""
