@@ -10,7 +10,7 @@ from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
-from bench.cases import SOURCE_TO_CUBIN_TARGET, SOURCE_TO_CUDA_TARGET, Case
+from bench.cases import SOURCE_TO_CUDA_TARGET, Case
 from bench.ours import CompileError, Compiler
 from bench.table import print_table, verdict
 
@@ -60,7 +60,7 @@ def _time_upstream(case: Case, examples: Path, to_cubin: bool) -> float:
 
 def _measure_row(case: Case, compiler: Compiler, to_cubin: bool, repeats: int) -> Row:
     if to_cubin:
-        row, time_ours = Row(case.name, "cubin", SOURCE_TO_CUBIN_TARGET), compiler.seconds_to_cubin
+        row, time_ours = Row(case.name, "cubin", case.cubin_target), compiler.seconds_to_cubin
     else:
         row, time_ours = Row(case.name, "CUDA", SOURCE_TO_CUDA_TARGET), compiler.seconds_to_cuda
     for _ in range(repeats):
@@ -73,10 +73,7 @@ def measure(cases: Sequence[Case], compiler: Compiler, repeats: int, jobs: int) 
     """The sides alternate, so that both meet the same load when `jobs` rows run at once."""
     with ThreadPoolExecutor(jobs) as pool:
         futures = [
-            pool.submit(_measure_row, case, compiler, to_cubin, repeats)
-            for to_cubin in (False, True)
-            for case in cases
-            if case.times_compile
+            pool.submit(_measure_row, case, compiler, to_cubin, repeats) for to_cubin in (False, True) for case in cases
         ]
         return [future.result() for future in futures]
 

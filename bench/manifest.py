@@ -156,36 +156,49 @@ class _Launch:
         _call("cuFuncSetAttribute", self._function, MAX_DYNAMIC_SHARED_SIZE_BYTES, launch["sharedBytes"])
         if math.prod(launch.get("cluster", [])) > PORTABLE_CLUSTER_BLOCKS:
             _call("cuFuncSetAttribute", self._function, NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)
-        self._sizes = [*map(arguments.evaluate, launch["grid"]), launch["threads"], 1, 1, launch["sharedBytes"]]
+        block = launch.get("block", [launch["threads"], 1, 1])
+        self._sizes = [*map(arguments.evaluate, launch["grid"]), *block, launch["sharedBytes"]]
         self._is_cooperative = launch.get("cooperative", False)
 
-        # The driver reads as many bytes as a parameter has, and a narrow value is the low bytes of its slot.
-        self._slots = [ctypes.c_uint64(arguments.bits_of(index)) for index in launch["parameters"]]
-        addresses = [ctypes.addressof(slot) for slot in self._slots]
-        self._maps = ctypes.create_string_buffer(MAP_BYTES * (len(launch["tensorMaps"]) + 1))
-        first_map = ctypes.addressof(self._maps) + -ctypes.addressof(self._maps) % MAP_BYTES
-        for index, tensor_map in enumerate(launch["tensorMaps"]):
-            addresses.append(first_map + index * MAP_BYTES)
-            self._encode(addresses[-1], tensor_map, arguments)
+        # Another compiler's function lists its own order.
+        passed = launch.get("arguments") or [
+            *({"parameter": index} for index in launch["parameters"]),
+            *({"tensorMap": index} for index in range(len(launch["tensorMaps"]))),
+        ]
+        self._slots = ctypes.create_string_buffer(MAP_BYTES * (len(passed) + 1))
+        first_slot = ctypes.addressof(self._slots) + -ctypes.addressof(self._slots) % MAP_BYTES
+        addresses = [first_slot + index * MAP_BYTES for index in range(len(passed))]
+        for address, each in zip(addresses, passed, strict=True):
+            if "tensorMap" in each:
+                self._encode(address, launch["tensorMaps"][each["tensorMap"]] | each, arguments)
+                continue
+            # The driver reads as many bytes as a parameter has, and a narrow value is the low bytes of its slot.
+            bits = arguments.bits_of(each["parameter"]) if "parameter" in each else arguments.evaluate(each["value"])
+            ctypes.c_uint64.from_address(address).value = bits
         self._arguments = arguments.array(ctypes.c_void_p, addresses)
 
     @staticmethod
     def _encode(address: int, tensor_map: Json, arguments: _Arguments) -> None:
         axes = len(tensor_map["sizes"])
+        if pixels := tensor_map.get("im2col"):
+            corners = (pixels["corners"][: axes - 2], pixels["corners"][axes - 2 :])
+            box = [*(arguments.array(ctypes.c_int, each) for each in corners), pixels["channels"], pixels["pixels"]]
+        else:
+            box = [arguments.array(ctypes.c_uint32, tensor_map["box"])]
         _call(
-            "cuTensorMapEncodeTiled",
+            "cuTensorMapEncodeIm2col" if pixels else "cuTensorMapEncodeTiled",
             ctypes.c_void_p(address),
-            MAP_TYPES.get(tensor_map["dtype"], MAP_BYTE_TYPE),
+            tensor_map.get("dataType", MAP_TYPES.get(tensor_map.get("dtype", ""), MAP_BYTE_TYPE)),
             axes,
             ctypes.c_void_p(arguments.bits_of(tensor_map["parameter"])),
             arguments.array(ctypes.c_uint64, tensor_map["sizes"]),
             arguments.array(ctypes.c_uint64, tensor_map["strideBytes"]),
-            arguments.array(ctypes.c_uint32, tensor_map["box"]),
-            arguments.array(ctypes.c_uint32, [1] * axes),
+            *box,
+            arguments.array(ctypes.c_uint32, pixels["steps"] if pixels else [1] * axes),
             0,  # No interleaving.
             MAP_SWIZZLES[tensor_map["swizzleBytes"]],
-            MAP_L2_PROMOTION_128B,
-            0,  # What is out of bounds reads as zero.
+            tensor_map.get("l2Promotion", MAP_L2_PROMOTION_128B),
+            tensor_map.get("outOfBoundsFill", 0),  # What is out of bounds reads as zero.
         )
 
     def __call__(self) -> None:
@@ -216,6 +229,11 @@ class BuiltKernel:
         self._arguments = arguments = _Arguments(plan["parameters"], given)
         results = [arguments.values[index] for index in plan["results"]]
         self._results = results[0] if len(results) == 1 else results or None
+        self.written: list[torch.Tensor] = [
+            arguments.values[index]
+            for index, parameter in enumerate(plan["parameters"])
+            if parameter["kind"] == "output" or (parameter["kind"] == "input" and parameter["isWritten"])
+        ]
 
         module = _load((manifest_path.parent / manifest["cubin"]["file"]).read_bytes())
         variant = next((each for each in plan["variants"] if all(map(arguments.holds, each["preconditions"]))), None)

@@ -6,11 +6,12 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-from bench.cases import TARGET, Case
+from bench.cases import TARGET
 
 TIME_LIMIT_SECONDS = 60
 DEFAULT_PROGRAM = Path(__file__).parent.parent / "build/bin/tl-analyze"
@@ -18,6 +19,15 @@ DEFAULT_PROGRAM = Path(__file__).parent.parent / "build/bin/tl-analyze"
 
 class CompileError(Exception):
     """One side could not compile a case."""
+
+
+class Case(Protocol):
+    @property
+    def file(self) -> str: ...
+    @property
+    def kernel(self) -> str: ...
+    @property
+    def values(self) -> Mapping[str, object]: ...
 
 
 def positive(text: str) -> int:
@@ -42,7 +52,7 @@ class Compiler:
         """Builds with an empty cache, and returns the manifest."""
         flags = [part for setting in schedule for part in ("--schedule", setting)]
         self._run("build", case, "-o", str(folder), *flags)
-        return folder / f"{case.kernel}.manifest.json"
+        return next(folder.glob("*.manifest.json"))
 
     def seconds_to_cuda(self, case: Case) -> float:
         return seconds_to_cuda(self._run("check", case, "--no-ptxas", "--timings", "--format", "json"))
@@ -56,7 +66,7 @@ class Compiler:
 
     def _run(self, command: str, case: Case, *flags: str) -> str:
         values = [part for name, value in case.values.items() for part in ("-D", f"{name}={value}")]
-        selection = [str(self.examples / case.example), "--kernel", case.kernel, "--target", TARGET, *values]
+        selection = [str(self.examples / case.file), "--kernel", case.kernel, "--target", TARGET, *values]
         with tempfile.TemporaryDirectory() as cache:
             try:
                 done = subprocess.run(

@@ -3,8 +3,6 @@
 import importlib.util
 import sys
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,7 @@ from bench.cases import TARGET, Case
 
 def _load(case: Case, examples: Path) -> Any:
     """The example's `@tilelang.jit` function, from under its autotuner if it has one."""
-    path = examples / case.example
+    path = examples / case.file
     spec = importlib.util.spec_from_file_location(path.stem, path)
     assert spec is not None
     assert spec.loader is not None
@@ -23,20 +21,6 @@ def _load(case: Case, examples: Path) -> Any:
     spec.loader.exec_module(module)
     function = getattr(module, case.kernel)
     return getattr(function, "jit_impl", function)
-
-
-def build(cases: Sequence[Case], examples: Path) -> dict[str, Callable[..., Any]]:
-    """Upstream's own kernels by case name, through its own cache."""
-    tilelang.set_log_level("WARNING")
-    with ThreadPoolExecutor() as pool:
-        futures = {}
-        for case in cases:
-            jit = _load(case, examples)
-            program = jit.get_tir(**case.values)
-            futures[case.name] = pool.submit(
-                tilelang.compile, program, out_idx=jit.out_idx, pass_configs=jit.pass_configs
-            )
-        return {name: future.result() for name, future in futures.items()}
 
 
 def time_first_compile(case: Case, examples: Path, to_cubin: bool) -> float:

@@ -1,0 +1,1 @@
+"""Kernel speed beside upstream TileLang and NVIDIA's libraries."""
