@@ -16,6 +16,12 @@ def Thread_SetOp : Thread_Op<"set"> {
   let arguments = (ins Tile_Scalar:$value, Arg<Thread_Array, "", [MemWrite]>:$array, I32:$index);
 }
 
+def Thread_ConvertPairOp : Thread_Op<"convert_pair"> {
+  let summary = "Converts two neighbours to the float type of `dest` with one instruction. Both indices are even";
+  let arguments = (ins Arg<Thread_Array, "", [MemRead]>:$source, I32:$sourceIndex,
+                       Arg<Thread_Array, "", [MemWrite]>:$dest, I32:$destIndex);
+}
+
 class Thread_MemoryOp<string mnemonic, list<Trait> traits = []> : Thread_Op<mnemonic, traits> {
   string address = "($pointer^):(`shared`)? ` ` `[` $offset `]`";
 }

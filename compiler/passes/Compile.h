@@ -61,6 +61,8 @@ struct Tuning {
   std::optional<int> stages;
   std::optional<int> tileGroup;
   std::optional<int> blocksPerSm;
+  std::optional<int> mergedTrips;
+  std::optional<bool> multicast;
 
   /// Sets one from "name=value", as in "persistent=0" or "tile-group=16".
   llvm::Error set(llvm::StringRef assignment);
