@@ -6,6 +6,7 @@
 #include "support/Gpu.h"
 
 #include <functional>
+#include <map>
 #include <optional>
 
 namespace tw::passes {
@@ -61,6 +62,13 @@ struct Tuning {
   std::optional<int> stages;
   std::optional<int> tileGroup;
   std::optional<int> blocksPerSm;
+  /// The other choices, by the names that `set` takes.
+  std::map<std::string, int, std::less<>> choices;
+
+  std::optional<int> choice(std::string_view name) const {
+    auto found = choices.find(name);
+    return found == choices.end() ? std::nullopt : std::optional(found->second);
+  }
   std::optional<int> mergedTrips;
   std::optional<bool> multicast;
 
