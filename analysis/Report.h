@@ -74,6 +74,7 @@ struct KernelReport {
   ForeignCode foreign;
   std::optional<language::Evaluation> evaluation; ///< If the request asks for it.
   std::vector<LayoutPicture> pictures;            ///< Only beside an evaluation.
+  SourceRange record;                             ///< As in `language::Kernel`.
 };
 
 struct FileReport {

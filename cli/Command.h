@@ -50,6 +50,9 @@ struct Options {
   /// Text that takes the place of what is on the disk, by absolute path.
   std::map<std::string, std::string> unsaved;
   bool reportsProgress = false; ///< As lines of JSON; see Progress.h.
+  std::string format = "text";
+  std::optional<std::string> recordsFile; ///< As in `language::Request`.
+  std::vector<std::string> program;       ///< The words after `--`, for a command that `runsProgram`.
 };
 
 /// Binds a command's own arguments to its members. `names` is as in "--out-dir" or "-o,--output"; `valueName` is what
@@ -80,6 +83,10 @@ public:
   virtual const char *summary() const = 0;
   /// Whether `--format` takes `svg` too.
   virtual bool drawsPictures() const { return false; }
+  /// What else `--format` takes.
+  virtual std::vector<std::string> ownFormats() const { return {}; }
+  /// Whether its arguments end in `-- PROGRAM...`.
+  virtual bool runsProgram() const { return false; }
   virtual void declare(Arguments &arguments) = 0;
   /// Results go to llvm::outs(), and anything else to llvm::errs().
   virtual llvm::Expected<ExitCode> run(const Options &options) = 0;

@@ -301,7 +301,7 @@ std::optional<std::string> readFromDisk(const std::string &file) {
 }
 
 llvm::StringRef nameOf(ValueSource source) {
-  constexpr std::array names = {"-D", "input", "directive", "case", "call", "autotune", "default"};
+  constexpr std::array names = {"-D", "input", "directive", "case", "record", "call", "autotune", "default"};
   return names[static_cast<size_t>(source)];
 }
 

@@ -57,12 +57,14 @@ struct Request {
   bool hasAllInputs = false;
   std::vector<Choice> choices;
   bool recordsEvaluation = false; ///< For the editor.
+  /// The file of recorded calls: the project's if it is not set, and none if it is empty.
+  std::optional<std::string> recordsFile;
 };
 
 /// In order of precedence.
-enum class ValueSource : uint8_t { Flag, Input, Directive, Case, CallSite, Autotune, Default };
+enum class ValueSource : uint8_t { Flag, Input, Directive, Case, Record, CallSite, Autotune, Default };
 
-/// "-D", "input", "directive", "case", "call", "autotune" or "default".
+/// "-D", "input", "directive", "case", "record", "call", "autotune" or "default".
 llvm::StringRef nameOf(ValueSource source);
 
 /// A host value that a kernel was built with.
@@ -98,6 +100,7 @@ struct Kernel {
   ir::Program program; ///< Verified tile IR, in a context of its own. Empty unless the status is `Traced`.
   ForeignCode foreign;
   std::optional<Evaluation> evaluation; ///< If the request asks for it; whatever the status.
+  SourceRange record;                   ///< The line of the recorded call that it was built for, if any.
 };
 
 struct FileResult {

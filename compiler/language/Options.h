@@ -13,6 +13,7 @@ struct Option {
   SourceRange range;
   std::vector<std::string> values; ///< Each as "M=1024".
   bool isChosen = false;
+  std::string origin; ///< What made a recorded call, such as a test.
 };
 
 /// The message of the notice on a kernel whose choice names no option.

@@ -28,6 +28,8 @@ std::string describeSource(const KernelValue &value, const std::string &here) {
     return "the directive" + place;
   case ValueSource::Case:
     return "a case of pyproject.toml";
+  case ValueSource::Record:
+    return "a recorded call";
   case ValueSource::CallSite:
     return "the call" + place;
   case ValueSource::Autotune:
