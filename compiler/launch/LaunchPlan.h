@@ -26,6 +26,8 @@ struct Parameter {
   std::vector<Expr> shape;
   std::vector<Expr> strideElements;
   bool isWritten = false;
+  bool isUsed = true;     ///< A tensor that the kernel never touches may be left out.
+  bool isPointer = false; ///< Declared `T.ptr`: the caller gives an address, whatever its tensor's shape and dtype.
 
   bool isTensor() const { return kind != Kind::Scalar && kind != Kind::Symbol; }
 };
