@@ -14,7 +14,7 @@ class Tile_Enum<string name, list<list<string>> cases> : I32EnumAttr<name, name,
 }
 
 def Tile_Scope : Tile_Enum<"Scope",
-    [["Global", "global"], ["Shared", "shared"], ["Fragment", "fragment"], ["Local", "local"]]>;
+    [["Global", "global"], ["Shared", "shared"], ["Fragment", "fragment"], ["Local", "local"], ["Tmem", "tmem"]]>;
 def Tile_Policy : Tile_Enum<"Policy", [["Square", "square"], ["FullRow", "full_row"], ["FullCol", "full_col"]]>;
 // Max and min drop a NaN operand. The abs forms take the absolute value of each element first. The last two are for
 // memory that threads share: they give the new value and the old one.

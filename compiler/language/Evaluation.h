@@ -10,7 +10,7 @@
 
 namespace tw::language {
 
-enum class MemoryScope : uint8_t { Global, Shared, Fragment, Local };
+enum class MemoryScope : uint8_t { Global, Shared, Fragment, Local, Tmem };
 
 /// One thing that a name held.
 struct Held {

@@ -35,6 +35,18 @@ struct SharedBuffer {
   SourceRange liveFrom, liveTo;
 };
 
+/// The columns of tensor memory that an allocation takes, or a view or overlay of one.
+struct TmemBuffer {
+  std::string name;
+  Origin origin;
+  int64_t firstColumn = 0;
+  int64_t slotColumns = 0;
+  int64_t slots = 1;
+  std::string parent; ///< The allocation that it lies over; empty if it is one.
+  /// As for `SharedBuffer`.
+  SourceRange liveFrom, liveTo;
+};
+
 struct Role {
   std::string name;
   int firstThread = 0;
@@ -53,6 +65,8 @@ struct LaunchSummary {
   std::vector<Role> roles; ///< Empty when all threads run the same code.
   /// The fragment that takes the most registers, to which spills are charged; else the launch.
   Origin largestFragment;
+  int64_t tmemColumns = 0; ///< What the block allocates: 0, or a power of two from 32 on.
+  std::vector<TmemBuffer> tmemBuffers;
 };
 
 /// Overrides of choices that never change results. What is unset is left to the heuristics.

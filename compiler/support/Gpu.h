@@ -13,6 +13,9 @@ constexpr int warpGroupSize = 128;
 constexpr int maxThreadsPerBlock = 1024;
 constexpr int maxRegistersPerThread = 255;
 constexpr int registersPerSm = 65536;
+/// An SM's tensor memory is cells of 32 bits.
+constexpr int tmemLanes = 128;
+constexpr int tmemColumns = 512;
 
 struct Gpu {
   llvm::StringRef name;        ///< What `--gpu` takes, such as "H100".
@@ -30,6 +33,10 @@ struct Gpu {
   /// `setmaxnreg` exists only on the architecture-specific targets.
   bool canMoveRegisters() const { return target.ends_with("a"); }
   bool hasWgmma() const { return capability == 90; }
+  /// Tensor memory and the tcgen05 instructions.
+  bool hasTmem() const { return capability / 10 == 10; }
+  bool hasScaledMma() const { return capability / 10 == 12; }
+  bool hasLaunchControl() const { return capability >= 100; }
 };
 
 /// The first card of each target is its default.

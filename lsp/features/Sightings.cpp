@@ -15,7 +15,7 @@ bool stillReads(const Snapshot &snapshot, const SourceRange &place, const langua
 }
 
 llvm::StringRef nameOf(language::MemoryScope scope) {
-  constexpr std::array names = {"global", "shared", "fragment", "local"};
+  constexpr std::array names = {"global", "shared", "fragment", "local", "tensor memory"};
   return names[static_cast<size_t>(scope)];
 }
 
