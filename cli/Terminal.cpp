@@ -71,6 +71,8 @@ void printMessage(llvm::StringRef label, Style style, const llvm::Twine &message
 Terminal::Terminal(llvm::raw_fd_ostream &stream, int descriptor)
     : stream_(&stream), colour_(wantsColour(descriptor)), width_(columnsOf(descriptor)) {}
 
+Terminal::Terminal(llvm::raw_string_ostream &stream) : stream_(&stream), colour_(false), width_(defaultWidth) {}
+
 Terminal Terminal::out() { return {llvm::outs(), STDOUT_FILENO}; }
 
 Terminal Terminal::err() { return {llvm::errs(), STDERR_FILENO}; }

@@ -17,6 +17,8 @@ public:
   /// Both follow NO_COLOR, FORCE_COLOR and COLUMNS.
   static Terminal out();
   static Terminal err();
+  /// Plain text of the usual width.
+  explicit Terminal(llvm::raw_string_ostream &stream);
 
   /// A line break in `text` is shown as a character; `endLine` writes one.
   Terminal &write(const llvm::Twine &text, Style style = Style::Plain);

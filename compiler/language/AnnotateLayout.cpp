@@ -163,7 +163,7 @@ Value annotateLayout(Call &call) {
     auto *buffer = key.as<Buffer>();
     if (!buffer || !buffer->lifetime->isOpen)
       return call.mismatch("layout_map", "a dict from this kernel's buffers to layouts");
-    if (value.as<python::Function>())
+    if (value.typeName() == "function")
       value = call.python.call(*findBuiltin(call.python, layoutFunctions(), "Layout"),
                                {{*buffer->attribute(call.python, "shape")}, {value}});
     if (call.check(value))

@@ -231,6 +231,8 @@ std::optional<Value> Reference::binary(Interpreter &python, syntax::Op op, Value
 std::optional<Value> TensorType::attribute(Interpreter &python, StringRef member) {
   if (member == "shape" || member == "dtype")
     return member == "shape" ? hostTuple(python, shape) : dtypeObject(python, nameOf(dtype));
+  if (member == "strides")
+    return hostTuple(python, strides.empty() ? denseStrides(python, shape) : strides);
   return std::nullopt;
 }
 

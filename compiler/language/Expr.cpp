@@ -367,6 +367,8 @@ std::optional<Value> Expr::attribute(Interpreter &python, StringRef member) {
     return dtypeObject(python, nameOf(dtype));
   if (member == "value" && kind == Kind::Constant)
     return isFloat(dtype) ? Value::real(real) : Value::integer(bounds.low);
+  if (member == "name" && kind == Kind::Symbol)
+    return python.string(name);
   if (member == "buffer" && kind == Kind::Load)
     return buffer;
   return vectorAttribute(python, this, member);

@@ -1,5 +1,6 @@
 #include "language/Library.h"
 
+#include "python/Host.h"
 #include "python/Interpreter.h"
 
 namespace tw::language {
@@ -21,6 +22,8 @@ std::optional<Value> findInLibrary(Interpreter &python, StringRef name) {
     if ((name.starts_with("_") && !name.starts_with("_tir_")) || !defines(text, name))
       continue;
     std::string path = ("<tilewright>/" + stem + ".py").str();
+    if (python::Host *host = python::hostOf(python))
+      return host->ask("library", {python.string(path), python.string(text), python.string(name)});
     if (!python.singletons.contains(path))
       python.singletons[path] = &python.addModule(syntax::parse(path, text), false);
     return python.attribute(python.singletons.lookup(path), name);

@@ -1,4 +1,5 @@
 // Defines and calls functions.
+#include "python/Host.h"
 #include "python/Interpreter.h"
 #include "python/Mistakes.h"
 #include "python/Native.h"
@@ -125,6 +126,8 @@ Unknown *Interpreter::evaluateArguments(ArrayRef<const Node *> nodes, llvm::Smal
     Value value = evaluate(isSpread || isKeyword ? (*node)[0] : *node);
     if (node->is(Kind::Starred))
       value = elements(value);
+    else if (Host *host = isSpread && !value.as<Dict>() ? hostOf(*this) : nullptr)
+      value = host->ask("keywords", value);
     else if (isSpread && !value.as<Dict>() && !value.isUnknown())
       value = unknown("`**` on " + describe(value) + " is not evaluated", node);
     if (!isSpread) {
@@ -245,6 +248,8 @@ Value Interpreter::defineClass(const Node &node) {
   StringRef builtinBase;
   for (const Node *base : node[2].children) {
     Value parent = base->is(Kind::Keyword) ? Value() : evaluate(*base);
+    if (Host *host = hostOf(*this); host && host->owns(parent))
+      return unsupported("a class with this base is supported only outside traced code", base);
     if (parent.as<Native>() && parent.as<Native>()->name != "object")
       builtinBase = parent.as<Native>()->name;
     type->inherit(parent);

@@ -1,4 +1,5 @@
 // Evaluates expressions.
+#include "python/Host.h"
 #include "python/Interpreter.h"
 #include "python/Observer.h"
 
@@ -48,6 +49,8 @@ Value Interpreter::evaluateKind(const Node &node) {
   case Kind::List:
     return display(node, Sequence::Kind::List);
   case Kind::Set:
+    if (Host *host = hostOf(*this))
+      return host->ask("make_set", display(node, Sequence::Kind::List));
     return display(node, Sequence::Kind::Set);
   case Kind::Dict:
     return dictDisplay(node);
@@ -132,9 +135,13 @@ Value Interpreter::formatted(const Node &node) {
     Value specification = piece->children[1] ? evaluate((*piece)[1]) : string("");
     if (specification.isUnknown())
       return specification;
-    if (piece->text == "r" && !findUnknown(value))
-      value = string(repr(value));
-    value = format(*this, value, specification.as<String>()->text);
+    if (Host *host = hostOf(*this)) {
+      value = host->ask("interpolate", {value, string(piece->text), specification});
+    } else {
+      if (piece->text == "r" && !findUnknown(value))
+        value = string(repr(value));
+      value = format(*this, value, specification.as<String>()->text);
+    }
     if (value.isUnknown() || !allowSize(text.size()))
       return value;
     text += value.as<String>()->text;
@@ -226,6 +233,8 @@ Value Interpreter::comprehension(const Node &node) {
                             Values());
   llvm::SaveAndRestore inner(frame().scope, make<Scope>(*frame().module, frame().scope));
   runClauses(node, 1, *result);
+  if (Host *host = node.is(Kind::SetComprehension) ? hostOf(*this) : nullptr)
+    return host->ask("make_set", list(static_cast<Sequence *>(result)->items));
   return result;
 }
 

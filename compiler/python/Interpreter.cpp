@@ -1,6 +1,7 @@
 // Tasks, limits, findings and names.
 #include "python/Interpreter.h"
 
+#include "python/Host.h"
 #include "python/Mistakes.h"
 #include "python/Native.h"
 #include "python/Observer.h"
@@ -203,6 +204,10 @@ Value Interpreter::lookUp(const Node &name) {
       return frame().isTraced ? task_.staging->read(name.text, found->second) : found->second;
   }
   SourceModule &module = *frame().module;
+  if (Host *host = hostOf(*this)) {
+    std::optional<Value> global = host->findGlobal(module, name.text);
+    return global ? *global : undefined(name.text);
+  }
   std::optional<Value> value = module.find(*this, name.text);
   if (!value)
     value = findPythonBuiltin(*this, name.text);
@@ -240,8 +245,11 @@ void Interpreter::store(StringRef name, Value value) {
   bool isOuter = scope && (llvm::is_contained(scope->globals, name) || llvm::is_contained(scope->nonlocals, name));
   if (isOuter && task_.doubt)
     value = task_.doubt;
-  if (!scope || llvm::is_contained(scope->globals, name))
+  if (!scope || llvm::is_contained(scope->globals, name)) {
+    if (Host *host = hostOf(*this))
+      host->ask("set_item", {host->globalsOf(*frame().module), string(name), value});
     return frame().module->assign(name, value);
+  }
   while (isOuter && scope->parent && !scope->names.contains(name))
     scope = scope->parent;
   scope->names[name] = value;

@@ -30,6 +30,7 @@ using FileReader = std::function<std::optional<std::string>(const std::string &p
 /// An arithmetic or bitwise operation that Python defines for these ints; nothing on overflow.
 std::optional<Integer> integerResult(Op op, Integer left, Integer right);
 
+class Host;
 class Observer;
 
 class Interpreter {
@@ -85,6 +86,11 @@ public:
   /// Ends the task quietly.
   void halt();
   Unknown *stopped() const { return task_.stop; }
+  /// Logs `cause` and stops, as a `raise` does (Host.cpp).
+  Unknown *abort(Unknown *cause);
+  /// Runs `work` up to its first mistake. Gives the first finding in place of the result, and then logs none. Only what
+  /// is fatal leaves the task stopped (Host.cpp).
+  Value attempt(llvm::function_ref<Value()> work);
 
   struct Finding {
     Unknown *cause;
@@ -259,6 +265,14 @@ private:
   Flow repeat(const Node &node, llvm::function_ref<bool()> advance);
   Flow withStatement(const Node &node);
   Flow tryStatement(const Node &node);
+
+  // Host.cpp
+  Unknown *takeRaised();
+  void hostedImport(Host &host, const Node &node);
+  void hostedRaise(Host &host, const Node &node);
+  Flow hostedFor(Host &host, const Node &node, Value subject);
+  Flow hostedWith(Host &host, const Node &node, Value manager);
+  Flow hostedTry(Host &host, const Node &node);
 
   // Modules.cpp
   void import(const Node &node);

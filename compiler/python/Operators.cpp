@@ -1,4 +1,5 @@
 // Python's operators, and how they reach objects.
+#include "python/Host.h"
 #include "python/Interpreter.h"
 #include "python/Native.h"
 
@@ -83,6 +84,8 @@ std::optional<Value> arithmetic(Interpreter &python, Op op, Value left, Value ri
   if ((op == Op::ShiftLeft || op == Op::ShiftRight) && right.asInt() < 0)
     return python.fail(Code::BadValue, "this shifts by a negative count");
   std::optional<Integer> result = integerResult(op, left.asInt(), right.asInt());
+  if (Host *host = result && *result >= -maxInteger ? nullptr : hostOf(python))
+    return host->ask("binary", {python.string(syntax::spellingOf(op)), left, right});
   if (!result || *result < -maxInteger)
     return python.unknown("this integer needs more than the limit of 128 bits");
   bool isLogical = left.isBool() && right.isBool() && op >= Op::BitAnd && op <= Op::BitXor;
@@ -115,6 +118,11 @@ bool isType(Value value) {
   return value.isNone() || value.as<Class>() || value.as<Native>() ||
          (either && !either->isMutable() && either->items.size() == 2 && !either->items[1].as<Sequence>() &&
           isType(either->items[1]));
+}
+
+/// The host also knows every way to format with `%`.
+bool isForHost(const Host &host, Op op, Value left, Value right) {
+  return host.owns(left) || host.owns(right) || (op == Op::Mod && left.as<String>());
 }
 
 std::optional<Value> findTaint(Value value) {
@@ -170,6 +178,9 @@ Value Interpreter::binary(Op op, Value left, Value right) {
                   (left.string() && left.string() == right.string() && left.object()->tag == right.object()->tag);
     return Value::boolean(isSame == (op == Op::Is));
   }
+  Host *host = left.object() || right.object() ? hostOf(*this) : nullptr;
+  if (host && isForHost(*host, op, left, right))
+    return host->ask("binary", {string(syntax::spellingOf(op)), left, right});
   if (op == Op::In || op == Op::NotIn) {
     Value found = contains(*this, right, left);
     return found.isUnknown() ? found : Value::boolean((found.asInt() != 0) == (op == Op::In));
@@ -233,6 +244,10 @@ Value Interpreter::attribute(Value object, StringRef name) {
     return task_.stop;
   if (std::optional<Value> cause = findTaint(object))
     return *cause;
+  // A list that is filled in a loop need not cross for each item.
+  bool isAppend = name == "append" && object.as<Sequence>() && object.object()->isMutable();
+  if (Host *host = hostOf(*this); host && !isAppend && (isPlainData(object) || host->owns(object)))
+    return host->ask("attribute", {object, string(name)});
   if (std::optional<Value> result =
           object.object() ? object.object()->attribute(*this, name) : findNumberMethod(*this, object, name))
     return *result;

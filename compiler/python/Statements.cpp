@@ -1,4 +1,5 @@
 // Runs statements.
+#include "python/Host.h"
 #include "python/Interpreter.h"
 #include "python/Observer.h"
 #include "python/Torch.h"
@@ -79,7 +80,10 @@ Interpreter::Flow Interpreter::executeKind(const Node &node) {
     // If the function gives anything, it is what it may have returned already.
     if (frame().mayHaveReturned)
       return Flow::Return;
-    raise(node);
+    if (Host *host = hostOf(*this))
+      hostedRaise(*host, node);
+    else
+      raise(node);
     break;
   case Kind::Assert:
     check(node);
@@ -99,7 +103,10 @@ Interpreter::Flow Interpreter::executeKind(const Node &node) {
     break;
   case Kind::Import:
   case Kind::ImportFrom:
-    import(node);
+    if (Host *host = hostOf(*this))
+      hostedImport(*host, node);
+    else
+      import(node);
     break;
   case Kind::Broken:
   case Kind::Opaque: {
@@ -167,6 +174,8 @@ void Interpreter::setItem(Value object, Value index, Value value) {
     ++untrackedWrites_;
   if (object.isUnknown())
     demand(object.as<Unknown>());
+  else if (Host *host = object.as<Sequence>() && index.as<Slice>() ? hostOf(*this) : nullptr)
+    host->ask("set_item", {object, index, value});
   else if (!object.object() || !object.object()->setItem(*this, index, value))
     refuse(Code::TypeMismatch, "cannot assign to an element of " + describe(object), object);
 }
@@ -195,7 +204,9 @@ void Interpreter::update(const Node &node) {
     return container->extend(*this, operand);
   if (old.as<Dict>() && node.op == Op::BitOr)
     return old.as<Dict>()->update(*this, operand);
-  Value result = binary(node.op, old, operand);
+  Host *host = hostOf(*this);
+  Value result = host && host->owns(old) ? host->ask("update", {string(syntax::spellingOf(node.op)), old, operand})
+                                         : binary(node.op, old, operand);
   // A tensor changes in place, and its views with it.
   if (auto *tensor = old.as<Tensor>()) {
     tensor->forget(*this);
@@ -230,7 +241,10 @@ void Interpreter::erase(const Node &target) {
       erase(*item);
   } else if (target.is(Kind::Subscript) || target.is(Kind::Attribute)) {
     Value object = evaluate(target[0]);
-    if (object.as<Dict>() && target.is(Kind::Subscript))
+    if (Host *host = hostOf(*this); host && (host->owns(object) || isPlainData(object)))
+      host->ask(target.is(Kind::Subscript) ? "delete_item" : "delete_attribute",
+                {object, target.is(Kind::Subscript) ? evaluate(target[1]) : string(target.text)});
+    else if (object.as<Dict>() && target.is(Kind::Subscript))
       object.as<Dict>()->erase(*this, evaluate(target[1]));
     else if (object.object() && object.object()->isMutable())
       object.object()->taint = unknown("this `del` is not evaluated");
@@ -371,6 +385,8 @@ Interpreter::Flow Interpreter::forStatement(const Node &node) {
       fail(Code::Misplaced, "a run-time loop cannot have an `else`");
     return Flow::Next;
   }
+  if (Host *host = hostOf(*this); host && host->owns(subject))
+    return hostedFor(*host, node, subject);
   subject = elements(subject);
   if (auto *doubt = subject.as<Unknown>()) {
     assign(node[0], doubt, Binding::LoopTarget);
@@ -416,6 +432,8 @@ Interpreter::Flow Interpreter::withStatement(const Node &node) {
   };
   if (frame().isTraced && !task_.stop && task_.staging->enter(manager, body))
     return flow != Flow::Return && frame().isInStagedLoop ? Flow::Next : flow; // Only some threads may have jumped.
+  if (Host *host = hostOf(*this); host && host->owns(manager))
+    return hostedWith(*host, node, manager);
   Value entered = call(attribute(manager, "__enter__"), {});
   if (entered.isUnknown() && task_.staging) {
     speculate(entered.as<Unknown>(), [&] { body(entered); });
@@ -428,6 +446,8 @@ Interpreter::Flow Interpreter::withStatement(const Node &node) {
 }
 
 Interpreter::Flow Interpreter::tryStatement(const Node &node) {
+  if (Host *host = hostOf(*this))
+    return hostedTry(*host, node);
   ArrayRef<const Node *> handlers = node.children.drop_front(3);
   task_.tryDepth += handlers.empty() ? 0 : 1;
   Flow flow = execute(node[0]);

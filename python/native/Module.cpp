@@ -8,7 +8,10 @@ PyMODINIT_FUNC PyInit__native() {
   if (!module)
     return nullptr;
   for (auto add : {
+           addDefinitions,
            addKernels,
+           addOperations,
+           addTraces,
        })
     if (!add(module.get()))
       return nullptr;

@@ -10,7 +10,10 @@ struct KernelBuild;
 namespace tw::native {
 
 // Each adds its types and functions to the module, or returns false with an exception set.
+bool addDefinitions(PyObject *module);
 bool addKernels(PyObject *module);
+bool addOperations(PyObject *module);
+bool addTraces(PyObject *module);
 
 /// What a `_native.Kernel` holds, for as long as the object lives. Null, with a `TypeError` set, for anything else.
 analysis::KernelBuild *buildOf(PyObject *kernel);

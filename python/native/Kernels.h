@@ -1,0 +1,13 @@
+// From a kernel that is traced to a `_native.Kernel`.
+#pragma once
+
+#include "python/native/World.h"
+
+#include "language/Frontend.h"
+
+namespace tw::native {
+
+/// Runs the passes and prints CUDA. Null, with our exception set, if the kernel does not compile.
+Ref compileKernel(language::Kernel traced, const Trees &trees);
+
+} // namespace tw::native

@@ -1,0 +1,246 @@
+"""Traces `@T.prim_func`s and the functions that `jit` decorates. Nothing here keeps a result for a later call."""
+
+from __future__ import annotations
+
+import contextvars
+import functools
+import hashlib
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from types import FunctionType
+from typing import Any, Literal, NamedTuple
+
+from . import _native, sources
+from .errors import KernelError, UnsupportedError
+from .values import Value, dtype
+
+Role = Literal["host", "scalar", "tensor"]
+
+# Names the card or target ("h100", "sm_90a") that a kernel is traced for when no caller names one.
+default_gpu: Callable[[], str] = lambda: "sm_90a"  # noqa: E731
+
+_chosen_gpu: contextvars.ContextVar[str | None] = contextvars.ContextVar("gpu", default=None)
+
+
+def current_gpu() -> str:
+    return _native.card_of(_chosen_gpu.get() or default_gpu())
+
+
+class ConstSource(NamedTuple):
+    """The size or stride of a tensor that gave a `T.const` its value."""
+
+    name: str
+    parameter: str
+    is_stride: bool
+    axis: int
+
+
+class PrimFunc:
+    """A traced kernel. A mistake raises `KernelError` when it is traced; `UnsupportedError` waits for `compile`."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        description: sources.Description,
+        annotations: dict[str, object],
+        given: dict[str, object] | None = None,
+        consts: dict[str, Any] | None = None,
+    ) -> None:
+        """`given` holds the arguments of an eager function."""
+        self.name: str = function.__name__
+        self.function = function
+        self.inputs = tuple(annotations)  # The function's run-time parameters, in order.
+        self.consts = consts or {}
+        self.const_sources: tuple[ConstSource, ...] = ()
+        self.gpu = current_gpu()
+        self._annotations = annotations
+        self._is_eager = given is not None
+        self._values = {name: value for name, value in (given or {}).items() if name not in annotations}
+        # Another card may need another trace, by which time the names that it reads may have been bound anew.
+        self._description = description.snapshot()
+        self._traces = {self.gpu: self._trace(description, self.gpu, given or {})}
+
+    def _trace(
+        self, description: sources.Description, gpu: str, given: dict[str, object]
+    ) -> _native.Trace | UnsupportedError:
+        token = _chosen_gpu.set(gpu)
+        try:
+            while True:
+                trace, wanted, failure = _native.trace(
+                    description, self._values, self._annotations, self.consts, self._is_eager, gpu
+                )
+                if trace:
+                    return trace
+                # What failed on a symbol may work on the number that it stands for.
+                found = [row for row in wanted if given.get(row[1]) is not None]
+                if failure is not None and not isinstance(failure, Exception):
+                    raise failure
+                if not found:
+                    if isinstance(failure, UnsupportedError):
+                        return failure
+                    raise failure if failure is not None else self._lacks(*wanted[0][:2])
+                for name, parameter, is_stride, axis, packed_bits in found:
+                    source = ConstSource(name, parameter, is_stride, axis)
+                    self.consts[name] = self._measure(given[parameter], source, packed_bits)
+                    self.const_sources += (source,)
+        finally:
+            _chosen_gpu.reset(token)
+
+    def _lacks(self, const: str, parameter: str) -> Exception:
+        if parameter:
+            return ValueError(
+                f"`{self.name}` needs a value for `{const}`: pass the tensor `{parameter}`, or `{const}=`"
+            )
+        return KernelError(
+            f"nothing gives `{self.name}` a value for `{const}`: a `T.const` must be a whole size or stride "
+            f"of a tensor parameter, or be passed as `{const}=`"
+        )
+
+    def _measure(self, tensor: Any, source: ConstSource, packed_bits: int) -> Any:
+        if not hasattr(tensor, "shape"):
+            raise TypeError(f"`{self.name}` takes a tensor for `{source.parameter}`, not {type(tensor).__name__}")
+        if source.axis >= len(tensor.shape):
+            raise ValueError(
+                f"`{self.name}` takes `{source.name}` from axis {source.axis} of `{source.parameter}`, "
+                f"but that has shape {tuple(tensor.shape)}"
+            )
+        if isinstance(tensor, Value):
+            return (tensor.strides if source.is_stride else tensor.shape)[source.axis]
+        item_bytes = tensor.dtype.itemsize
+        if not source.is_stride:
+            size = tensor.shape[source.axis]
+        else:
+            size = (
+                tensor.stride(source.axis) if hasattr(tensor, "stride") else tensor.strides[source.axis] // item_bytes
+            )
+        return int(size) * (item_bytes * 8 // packed_bits if packed_bits else 1)
+
+    def _traced_for(self, gpu: str) -> _native.Trace:
+        if gpu not in self._traces:
+            self._traces[gpu] = self._trace(self._description, gpu, {})
+        trace = self._traces[gpu]
+        if isinstance(trace, UnsupportedError):
+            raise trace.with_traceback(None)
+        return trace
+
+    @property
+    def key(self) -> str:
+        """A hash of the tile IR without locations, and of the card."""
+        return hashlib.sha256(f"{self.gpu}\n{self.script()}".encode()).hexdigest()
+
+    def script(self, **options: object) -> str:
+        """The tile IR."""
+        return self._traced_for(self.gpu).ir
+
+    def show(self, **options: object) -> None:
+        print(self.script())
+
+    def __repr__(self) -> str:
+        return f"<prim_func {self.name}>"
+
+    def __str__(self) -> str:
+        return repr(self) if isinstance(self._traces[self.gpu], UnsupportedError) else self.script()
+
+    def compile(
+        self,
+        gpu: str | None = None,
+        *,
+        out_idx: int | Sequence[int] | None = None,
+        pass_configs: Mapping[str, object] | None = None,
+        compile_flags: str | Sequence[str] | None = None,
+        name: str | None = None,
+    ) -> _native.Kernel:
+        trace = self._traced_for(_native.card_of(gpu) if gpu else self.gpu)
+        return trace.compile(name or self.name, out_idx, dict(pass_configs or {}), compile_flags)
+
+
+def _annotation_of(function: FunctionType, description: sources.Description, name: str) -> object:
+    annotation = function.__annotations__.get(name)
+    return description.evaluate(annotation) if type(annotation) is str else annotation
+
+
+def prim_func(func: Any = None, **options: object) -> Any:
+    if func is None:
+        return prim_func
+    function = inspect.unwrap(func)
+    description = sources.describe(function)
+    annotations = {
+        name: None if in_body else _annotation_of(function, description, name)
+        for name, _, in_body in description.definition.parameters
+    }
+    return PrimFunc(function, description, annotations)
+
+
+class KernelFunction:
+    """What `jit` decorates: a factory of a `@T.prim_func`, or an eager function, whose own body is the kernel."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self._inner = inspect.unwrap(function)
+        definition = sources.find_definition(self._inner) if isinstance(self._inner, FunctionType) else None
+        self.is_eager = definition is not None and (definition.is_eager or self._has_tensor_alias(definition))
+        self._description = sources.describe(self._inner) if self.is_eager else None
+
+    def _has_tensor_alias(self, definition: _native.Definition) -> bool:
+        return "prim_func" not in definition.source and any(map(_is_tensor_type, self._inner.__annotations__.values()))
+
+    @functools.cached_property
+    def _signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    @functools.cached_property
+    def roles(self) -> dict[str, Role]:
+        """Of each parameter, in order. All of a factory's are "host"."""
+        if self._description is None:
+            return dict.fromkeys(self._signature.parameters, "host")
+        return {
+            name: "tensor" if is_tensor else self._role_of(self._description, name, in_body)
+            for name, is_tensor, in_body in self._description.definition.parameters
+        }
+
+    def _role_of(self, description: sources.Description, name: str, in_body: str | None) -> Role:
+        try:
+            annotation = description.evaluate(in_body) if in_body else _annotation_of(self._inner, description, name)
+        except Exception:  # It uses a variable of the body, or a name that only a type checker sees.
+            return "tensor" if in_body else "host"
+        return "scalar" if isinstance(annotation, dtype) else "tensor" if _is_tensor_type(annotation) else "host"
+
+    def trace(self, args: Sequence[object], kwargs: Mapping[str, object], gpu: str | None = None) -> PrimFunc:
+        """Keeps nothing. A tensor may be left out, or be a `T.Tensor(...)`; a spare keyword gives a `T.const`."""
+        token = _chosen_gpu.set(gpu or _chosen_gpu.get())
+        try:
+            if self._description is not None:
+                return self._trace_body(self._description, args, kwargs)
+            made = self.function(*args, **kwargs)
+        finally:
+            _chosen_gpu.reset(token)
+        if not isinstance(made, PrimFunc):
+            name = getattr(self.function, "__name__", self.function)
+            raise KernelError(f"`{name}` must return a `@T.prim_func`, but it returns {made!r}")
+        return made
+
+    def _trace_body(
+        self, description: sources.Description, args: Sequence[object], kwargs: Mapping[str, object]
+    ) -> PrimFunc:
+        parameters = self._signature.parameters
+        spare = {name: value for name, value in kwargs.items() if name not in parameters}
+        takes_spare = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+        bound = self._signature.bind_partial(
+            *args, **{n: v for n, v in kwargs.items() if takes_spare or n in parameters}
+        )
+        bound.apply_defaults()
+        for name, role in self.roles.items():
+            if role == "host" and name not in bound.arguments:
+                raise TypeError(f"`{self._inner.__name__}` needs an argument for `{name}`")
+        annotations = {
+            name: None if in_body else _annotation_of(self._inner, description, name)
+            for name, _, in_body in description.definition.parameters
+            if self.roles[name] != "host"
+        }
+        return PrimFunc(self._inner, description, annotations, dict(bound.arguments), spare)
+
+
+def _is_tensor_type(annotation: object) -> bool:
+    return isinstance(annotation, Value) and (
+        annotation._kind == "tensor type" or annotation._name in ("T.Tensor", "T.StridedTensor", "T.ptr")
+    )
