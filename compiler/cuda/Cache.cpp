@@ -10,24 +10,42 @@
 #include "llvm/Support/SHA256.h"
 #include "llvm/Support/xxhash.h"
 
+#include <mutex>
+
 namespace tw::cuda {
 namespace {
 
 constexpr uint64_t maxCacheBytes = uint64_t{1} << 30;
 constexpr std::chrono::hours maxUnusedTime{24 * 30};
 
+std::mutex folderMutex;
+std::optional<std::string> chosenFolder;
+
+std::string cacheFolder() {
+  if (std::lock_guard lock(folderMutex); chosenFolder)
+    return *chosenFolder;
+  llvm::SmallString<128> path;
+  bool isKnown = llvm::sys::path::cache_directory(path) && llvm::sys::path::is_absolute(path);
+  return isKnown ? (path + "/tilewright").str() : "";
+}
+
 /// LLVM's pruning removes only files whose names start with "llvmcache-".
 std::optional<std::string> entryPath(llvm::StringRef recipe) {
-  llvm::SmallString<128> path;
-  if (!llvm::sys::path::cache_directory(path) || !llvm::sys::path::is_absolute(path))
+  llvm::SmallString<128> path(cacheFolder());
+  if (path.empty())
     return std::nullopt;
-  llvm::sys::path::append(path, "tilewright", "cubins", "llvmcache-" + hashContents(recipe));
+  llvm::sys::path::append(path, "cubins", "llvmcache-" + hashContents(recipe));
   return path.str().str();
 }
 
 std::string checksumOf(llvm::StringRef body) { return llvm::utohexstr(llvm::xxh3_64bits(body)); }
 
 } // namespace
+
+void setCacheFolder(std::string folder) {
+  std::lock_guard lock(folderMutex);
+  chosenFolder = std::move(folder);
+}
 
 std::string hashContents(llvm::StringRef contents) {
   return llvm::toHex(llvm::SHA256::hash(llvm::arrayRefFromStringRef(contents)), /*LowerCase=*/true);

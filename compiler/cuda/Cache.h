@@ -13,6 +13,9 @@ namespace tw::cuda {
 /// SHA-256, in hexadecimal.
 std::string hashContents(llvm::StringRef contents);
 
+/// Takes the place of `tilewright` under $XDG_CACHE_HOME from now on. An empty path switches the cache off.
+void setCacheFolder(std::string folder);
+
 /// `recipe` is everything that the binary depends on.
 std::optional<Binary> loadCached(llvm::StringRef recipe);
 void storeCached(llvm::StringRef recipe, const Binary &binary);

@@ -122,6 +122,7 @@ llvm::Expected<launch::Signature> Program::signature() const {
     if (declared == tensors.end() || !appendExprs((*declared).getSizes(), parameter.shape) ||
         !appendExprs((*declared).getStrides(), parameter.strideElements))
       return llvm::createStringError("the shape of `" + parameter.name + "` cannot be worked out before the launch");
+    parameter.isPointer = (*declared)->hasAttr("over_pointer");
   }
   return signature;
 }

@@ -41,8 +41,12 @@ Value empty(Call &call) {
 
 Value makeTensor(Call &call) {
   TensorType *type = readTensorType(call, call["shape"], call.nodeOf("shape"));
-  if (auto *parameter = call["ptr"].as<Pointer>(); parameter && activeTracer(call.python))
-    return call.failure ? Value() : activeTracer(call.python)->declareTensor(*parameter, *type);
+  if (auto *parameter = call["ptr"].as<Pointer>(); parameter && activeTracer(call.python)) {
+    Value tensor = call.failure ? Value() : activeTracer(call.python)->declareTensor(*parameter, *type);
+    if (auto *buffer = tensor.as<Buffer>())
+      buffer->value.getDefiningOp()->setAttr("over_pointer", activeTracer(call.python)->builder.getUnitAttr());
+    return tensor;
+  }
   auto *element = call["ptr"].as<Address>();
   if (call["ptr"].as<Buffer>() || call["ptr"].as<Region>() ||
       (element && element->first.buffer.scope != tile::Scope::Global))

@@ -22,6 +22,13 @@ public:
   }
   ~ByteArray();
 
+  /// Makes an empty array stand for memory of another's. It must be given back before the array ends or is assigned to.
+  void borrow(uint8_t *data, size_t size) {
+    data_ = data;
+    size_ = size;
+  }
+  void giveBack() { borrow(nullptr, 0); }
+
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
   uint8_t *data() { return data_; }

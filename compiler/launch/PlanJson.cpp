@@ -38,12 +38,17 @@ struct Writer {
   }
 
   static Value write(const Parameter &parameter) {
-    return Object{{"name", parameter.name},
+    Object object{{"name", parameter.name},
                   {"kind", parameterKinds[static_cast<int>(parameter.kind)]},
                   {"dtype", nameOf(parameter.dtype)},
                   {"shape", list(parameter.shape)},
                   {"strideElements", list(parameter.strideElements)},
                   {"isWritten", parameter.isWritten}};
+    if (!parameter.isUsed)
+      object["isUsed"] = false;
+    if (parameter.isPointer)
+      object["isPointer"] = true;
+    return object;
   }
 
   static Value write(const TensorMap &map) {
@@ -202,6 +207,8 @@ private:
            field(json, "dtype", parameter.dtype, path) && field(json, "shape", parameter.shape, path) &&
            field(json, "strideElements", parameter.strideElements, path) &&
            field(json, "isWritten", parameter.isWritten, path) &&
+           optionalField(json, "isUsed", parameter.isUsed, path) &&
+           optionalField(json, "isPointer", parameter.isPointer, path) &&
            require(parameter.shape.size() == parameter.strideElements.size(), "expected a stride for each axis", path);
   }
 

@@ -66,6 +66,19 @@ void appendNew(std::vector<Item> &items, ArrayRef<Item> more, Same same) {
       items.push_back(item);
 }
 
+void markUnusedTensors(const ir::Program &threadProgram, launch::LaunchPlan &plan) {
+  std::vector<launch::Parameter> &parameters = plan.signature.parameters;
+  for (launch::Parameter &parameter : parameters)
+    parameter.isUsed = parameter.kind != launch::Parameter::Kind::Input;
+  for (thread::KernelOp kernel : threadProgram.module().getOps<thread::KernelOp>())
+    for (auto [parameter, argument] : llvm::zip(parameters, kernel.getBody()->getArguments()))
+      parameter.isUsed |= !argument.use_empty();
+  for (const launch::Variant &variant : plan.variants)
+    for (const launch::Launch &launch : variant.launches)
+      for (const launch::TensorMap &map : launch.tensorMaps)
+        parameters[map.parameter].isUsed = true;
+}
+
 } // namespace
 
 void PassContext::note(Note::Kind kind, Location location, std::string summary, std::string detail) {
@@ -162,6 +175,7 @@ Compilation compile(const ir::Program &tileProgram, const Gpu &gpu, const Option
     kernels->getOperations().splice(kernels->end(), general.program.module().getBody()->getOperations());
   }
   result.threadProgram = fast.program;
+  markUnusedTensors(result.threadProgram, result.plan);
   return result;
 }
 

@@ -16,6 +16,8 @@ struct MemoryFile {
   std::string path = "/proc/self/fd/" + std::to_string(descriptor);
 };
 
+std::string chosenFolder;
+
 } // namespace
 
 llvm::Expected<ProcessResult> runProcess(llvm::ArrayRef<llvm::StringRef> command,
@@ -45,7 +47,11 @@ llvm::Expected<ProcessResult> runProcess(llvm::ArrayRef<llvm::StringRef> command
   return ProcessResult{status, std::move(*outputText), ((*errorText)->getBuffer() + problem).str()};
 }
 
+void setProgramFolder(std::string folder) { chosenFolder = std::move(folder); }
+
 std::string programFolder() {
+  if (!chosenFolder.empty())
+    return chosenFolder;
   return llvm::sys::path::parent_path(llvm::sys::fs::getMainExecutable("", nullptr)).str();
 }
 

@@ -21,5 +21,7 @@ llvm::Expected<ProcessResult> runProcess(llvm::ArrayRef<llvm::StringRef> command
 
 /// The folder that holds this program, with links resolved.
 std::string programFolder();
+/// For a library in a program that is not ours. No other thread may be running our code.
+void setProgramFolder(std::string folder);
 
 } // namespace tw
