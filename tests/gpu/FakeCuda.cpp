@@ -7,6 +7,7 @@
 // FAKE_GPU_NANOSECONDS, as in "5000 6000", gives a launch's time for each loading of code in turn.
 // The file FAKE_GPU_CALLS gets a line of JSON for each tensor map, and for each launch by cuLaunchKernelEx with the
 // first eight bytes of FAKE_GPU_ARGUMENTS arguments. A tensor map starts with its tensor's address.
+// FAKE_GPU_EVERY_CALL adds the other launches, with their stream and device.
 #include "Fake.h"
 
 #include <cuda.h>
@@ -24,6 +25,8 @@ using namespace fake;
 namespace {
 
 char *pinned = nullptr;
+/// One more than its device's index.
+thread_local CUcontext currentContext = nullptr;
 
 template <typename T, typename U>
 CUresult answer(T *result, U value) {
@@ -55,6 +58,23 @@ void noteCall(const std::string &members) {
     std::ofstream(path, std::ios::app) << "{" << members << "}\n";
 }
 
+std::string listArguments(void **given) {
+  const char *count = std::getenv("FAKE_GPU_ARGUMENTS");
+  std::vector<uint64_t> arguments(count ? std::stoul(count) : 0);
+  for (size_t index = 0; index < arguments.size(); ++index)
+    std::memcpy(&arguments[index], given[index], sizeof(uint64_t));
+  return listOf(arguments.data(), arguments.size());
+}
+
+void notePlainLaunch(std::initializer_list<uint64_t> grid, unsigned threads, unsigned shared, CUstream stream,
+                     void **given, const char *isCooperative) {
+  if (std::getenv("FAKE_GPU_EVERY_CALL"))
+    noteCall(R"("grid": )" + listOf(grid) + R"(, "threads": )" + std::to_string(threads) + R"(, "shared": )" +
+             std::to_string(shared) + R"(, "stream": )" + std::to_string(reinterpret_cast<uint64_t>(stream)) +
+             R"(, "device": )" + std::to_string(reinterpret_cast<intptr_t>(currentContext) - 1) + R"(, "arguments": )" +
+             listArguments(given) + R"(, "cooperative": )" + isCooperative);
+}
+
 CUresult launch() {
   if (const char *text = std::getenv("FAKE_GPU_WATCHED"); text && pinned)
     std::string(text).copy(pinned, std::string::npos);
@@ -66,12 +86,16 @@ CUresult launch() {
 
 CUresult cuInit(unsigned) { return is("no-device") ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS; }
 CUresult cuDriverGetVersion(int *version) { return answer(version, is("old-driver") ? 12040 : 13000); }
-CUresult cuDeviceGet(CUdevice *, int) { return CUDA_SUCCESS; }
-CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
+CUresult cuDeviceGet(CUdevice *device, int index) { return answer(device, index); }
+CUresult cuDeviceGetCount(int *count) { return answer(count, 2); }
+CUresult cuCtxSetCurrent(CUcontext context) { return answer(&currentContext, context); }
+CUresult cuCtxGetCurrent(CUcontext *context) { return answer(context, currentContext); }
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *) { return CUDA_SUCCESS; }
 CUresult cuGetErrorName(CUresult, const char **name) { return answer(name, "FAKE_ERROR"); }
 CUresult cuGetErrorString(CUresult, const char **meaning) { return answer(meaning, "as asked"); }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext *, CUdevice) {
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+  *context = reinterpret_cast<CUcontext>(intptr_t{device} + 1);
   if (is("full"))
     return CUDA_ERROR_OUT_OF_MEMORY;
   return is("reserved") ? CUDA_ERROR_DEVICE_UNAVAILABLE : note("context");
@@ -172,14 +196,10 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction, void **given, void **) {
-  const char *count = std::getenv("FAKE_GPU_ARGUMENTS");
-  std::vector<uint64_t> arguments(count ? std::stoul(count) : 0);
-  for (size_t index = 0; index < arguments.size(); ++index)
-    std::memcpy(&arguments[index], given[index], sizeof(uint64_t));
   std::string members = R"("grid": )" + listOf({config->gridDimX, config->gridDimY, config->gridDimZ}) +
                         R"(, "block": )" + listOf({config->blockDimX, config->blockDimY, config->blockDimZ}) +
                         R"(, "shared": )" + std::to_string(config->sharedMemBytes) + R"(, "arguments": )" +
-                        listOf(arguments.data(), arguments.size());
+                        listArguments(given);
   for (unsigned index = 0; index < config->numAttrs; ++index) {
     const CUlaunchAttribute &attribute = config->attrs[index];
     const auto &cluster = attribute.value.clusterDim;
@@ -191,13 +211,15 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction, void **given
   return launch();
 }
 
-CUresult cuLaunchKernel(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream,
-                        void **, void **) {
+CUresult cuLaunchKernel(CUfunction, unsigned x, unsigned y, unsigned z, unsigned threads, unsigned, unsigned,
+                        unsigned shared, CUstream stream, void **given, void **) {
+  notePlainLaunch({x, y, z}, threads, shared, stream, given, "false");
   return launch();
 }
 
-CUresult cuLaunchCooperativeKernel(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-                                   CUstream, void **) {
+CUresult cuLaunchCooperativeKernel(CUfunction, unsigned x, unsigned y, unsigned z, unsigned threads, unsigned, unsigned,
+                                   unsigned shared, CUstream stream, void **given) {
+  notePlainLaunch({x, y, z}, threads, shared, stream, given, "true");
   return is("crowded") ? CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE : launch();
 }
 
