@@ -31,11 +31,7 @@ PyObject *raiseFindings(const Compiled &kernel) {
 }
 
 PyObject *warnings(PyObject *self, void *) {
-  analysis::Policy policy;
-  for (const auto &tree : KernelBox::of(self).trees)
-    if (analysis::mayHaveIgnores(tree->text()))
-      llvm::append_range(policy.ignores, analysis::readIgnores(*tree));
-  std::vector<Diagnostic> findings = analysis::findingsOf(buildIn(self).report, policy);
+  std::vector<Diagnostic> findings = analysis::findingsOf(buildIn(self).report, policyOf(self));
   std::erase_if(findings, [](const Diagnostic &finding) { return finding.severity != Severity::Warning; });
   return makeString(render(findings, KernelBox::of(self).trees)).release();
 }
@@ -88,6 +84,17 @@ Ref compileKernel(language::Kernel traced, const Trees &trees) {
   if (kernel.build.report.status != analysis::Status::Compiled)
     return Ref::steal(raiseFindings(kernel));
   return KernelBox::make(kernelType, std::move(kernel));
+}
+
+const Trees &treesOf(PyObject *kernel) { return KernelBox::of(kernel).trees; }
+
+analysis::Policy policyOf(PyObject *kernel) {
+  const std::string &file = buildIn(kernel).report.range.file;
+  analysis::Policy policy{.severities = language::readConfiguration(file, language::readFromDisk).severities};
+  for (const auto &tree : treesOf(kernel))
+    if (analysis::mayHaveIgnores(tree->text()))
+      llvm::append_range(policy.ignores, analysis::readIgnores(*tree));
+  return policy;
 }
 
 analysis::KernelBuild *buildOf(PyObject *kernel) {

@@ -11,7 +11,11 @@ PyMODINIT_FUNC PyInit__native() {
            addDefinitions,
            addKernels,
            addOperations,
+           addPlaces,
+           addProducts,
+           addSimulating,
            addTraces,
+           addTuning,
        })
     if (!add(module.get()))
       return nullptr;

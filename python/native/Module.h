@@ -13,7 +13,11 @@ namespace tw::native {
 bool addDefinitions(PyObject *module);
 bool addKernels(PyObject *module);
 bool addOperations(PyObject *module);
+bool addPlaces(PyObject *module);
+bool addProducts(PyObject *module);
+bool addSimulating(PyObject *module);
 bool addTraces(PyObject *module);
+bool addTuning(PyObject *module);
 
 /// What a `_native.Kernel` holds, for as long as the object lives. Null, with a `TypeError` set, for anything else.
 analysis::KernelBuild *buildOf(PyObject *kernel);

@@ -1,4 +1,5 @@
-from typing import Any, final
+from collections.abc import Callable
+from typing import Any, TypeAlias, final
 
 def apply(
     operation: str, operands: tuple[object, ...], keywords: dict[str, object], /
@@ -62,3 +63,41 @@ class Kernel:
         """As `tl-analyze check` prints them. Empty if there are none."""
     def assemble(self) -> bytes:
         """The cubin, from the disk's cache or else from NVRTC. Other threads run meanwhile."""
+
+def check(kernel: Kernel, /) -> None:
+    """Runs the checks, and raises if they prove a mistake."""
+
+def thread_ir_of(kernel: Kernel, /) -> str: ...
+
+# These three take a kernel that has been assembled.
+def ptx_of(kernel: Kernel, /) -> str: ...
+def sass_of(kernel: Kernel, /) -> str: ...
+def resources_of(kernel: Kernel, /) -> dict[str, dict[str, int]]: ...
+def nvrtc_version() -> str: ...
+def set_cache_folder(folder: str | None, /) -> None:
+    """None switches the cache of cubins off."""
+
+_Numbers: TypeAlias = tuple[int, ...]
+
+def simulate(kernel: Kernel, slots: _Numbers, spans: _Numbers, write: Callable[[str], object], /) -> str:
+    """Takes what the launcher gives `_simulate`. `write` gets what the kernel prints. Gives its warnings."""
+
+def in_workshop(work: Callable[[int], bytes], pieces: int, places: int, seconds: int, /) -> list[bytes | str]:
+    """Does each piece in a forked process, on all cores if `places` is 0. A string says why a piece has no answer."""
+
+# A plan, its cubin, its PTX and its thread IR, and then what the launcher gives `_simulate`.
+_Call: TypeAlias = tuple[tuple[str, bytes, str, str], _Numbers, _Numbers]
+
+@final
+class Bench:
+    """A `tl-runner`. A kernel that faults or hangs raises `KernelError`, and the next call has a new process."""
+
+    def run(self, call: _Call, /) -> None:
+        """Copies the results into the call's tensors."""
+    def time(self, call: _Call, /) -> int: ...
+    def contest(self, calls: list[_Call], /) -> list[int | str]:
+        """The time of each in alternating turns, or why it dropped out."""
+
+def open_bench(runner: str, simulated_card: str, seconds: int, /) -> Bench: ...
+def disagreement(got: _Call, wanted: _Call, /) -> str | None:
+    """How the results of two calls differ, if they do."""

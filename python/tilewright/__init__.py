@@ -1,0 +1,69 @@
+"""Runs TileLang programs on Tilewright's compiler. docs/python.md is its manual.
+
+`import tilewright as tilelang` does that for one file, and `python -m tilewright` for a program that is not edited.
+"""
+
+import logging
+from typing import TYPE_CHECKING
+
+from . import _launcher, device, modelled, tracing
+from .aliasing import install
+from .autotuner import autotune
+from .env import clear_cache, disable_cache, enable_cache, env, is_cache_enabled
+from .errors import ArgumentError, KernelError, LaunchError, TilewrightError, TilewrightWarning, UnsupportedError
+from .jit import JITKernel, compile, jit, par_compile
+from .math import cdiv, next_power_of_2
+from .transform import PassConfigKey
+from .utils.tensor import TensorSupplyType
+
+if TYPE_CHECKING:
+    from . import language, profiler, testing
+    from .profiler import Profiler
+
+__all__ = [
+    "ArgumentError",
+    "JITKernel",
+    "KernelError",
+    "LaunchError",
+    "PassConfigKey",
+    "Profiler",
+    "TensorSupplyType",
+    "TilewrightError",
+    "TilewrightWarning",
+    "UnsupportedError",
+    "autotune",
+    "cdiv",
+    "clear_cache",
+    "compile",
+    "disable_cache",
+    "enable_cache",
+    "env",
+    "install",
+    "is_cache_enabled",
+    "jit",
+    "language",
+    "lazy_jit",
+    "next_power_of_2",
+    "par_compile",
+    "profiler",
+    "set_log_level",
+    "testing",
+]
+# Programs compare it with TileLang's releases.
+__version__ = f"0.1.16+tilewright.{_launcher.version}"
+
+lazy_jit = jit
+logger = logging.getLogger(__name__)
+
+
+def set_log_level(level: str | int) -> None:
+    """`autotune` logs each trial as INFO."""
+    logger.setLevel(level.upper() if isinstance(level, str) else level)
+    if not logger.hasHandlers():
+        logger.addHandler(logging.StreamHandler())
+
+
+modelled.provided["Profiler"] = ("profiler", "Profiler")
+modelled.install()
+tracing.default_gpu = lambda: device.current_card().name
+__getattr__ = modelled.module_getattr(__name__)

@@ -1,0 +1,3 @@
+from ..backend.target import determine_target
+
+__all__ = ["determine_target"]
