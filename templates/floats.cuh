@@ -1,4 +1,4 @@
-// Conversions of the floats that have no type of their own here, and the approximate reciprocal.
+// Conversions of the floats that have no type of their own here, and functions that approximate or flush.
 namespace tw {
 
 // e2m1, in the low bits of a byte. It rounds to nearest even and saturates; NaN gives 6.
@@ -31,6 +31,16 @@ TW_DEVICE float fromTFloat32(float value) { return bitCast<float>(bitCast<unsign
 TW_DEVICE float fastReciprocal(float value) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
   return value;
+}
+
+TW_DEVICE float fastExp2(float value) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(value));
+  return value;
+}
+
+TW_DEVICE float maxFlushed(float left, float right) {
+  asm("max.ftz.f32 %0, %0, %1;" : "+f"(left) : "f"(right));
+  return left;
 }
 
 } // namespace tw

@@ -339,6 +339,8 @@ void addDeviceFunctions(Table &table) {
   for (std::string name : {"exp", "exp2", "log", "log2", "log10", "sin", "cos", "fma"})
     table["tw::" + name + "Half"] = table.lookup("math." + name);
   UNARY("tw::fastReciprocal", flushed(1 / flushed(a)));
+  UNARY("tw::fastExp2", flushed(std::exp2(flushed(a))));
+  BINARY("tw::maxFlushed", std::fmax(flushed(a), flushed(b)));
   TYPED("tw::toFloat4", convert(a, from, DType::Float4E2M1));
   TYPED("tw::fromFloat4", convert(a, DType::Float4E2M1, to));
   TYPED("tw::toScale", convert(a, from, DType::Float8E8M0));

@@ -101,6 +101,13 @@ private:
   std::string version;
 };
 
+/// Code for sm_120 also runs on later cards, unless it has instructions that only sm_120a has.
+std::string architectureFor(const Source &source, llvm::StringRef target) {
+  llvm::StringRef text = source.text;
+  bool isSpecific = target == "sm_120" && (text.contains(".block_scale") || text.contains("tw::tryCancel<"));
+  return target.str() + (isSpecific ? "a" : "");
+}
+
 } // namespace
 
 llvm::Expected<std::string> nvrtcVersion() {
@@ -113,8 +120,12 @@ llvm::Expected<std::string> nvrtcVersion() {
 std::vector<std::string> compileFlags(const Source &source, llvm::StringRef target) {
   // NVRTC's own cache starts the driver and loses ptxas's report. `--minimal` leaves out textures and the device
   // runtime, which it would otherwise parse for every compile.
-  std::vector<std::string> flags = {"--gpu-architecture=" + target.str(), "--std=c++17", "--generate-line-info",
-                                    "--ptxas-options=--verbose",          "--minimal",   "--no-cache"};
+  std::vector<std::string> flags = {"--gpu-architecture=" + architectureFor(source, target),
+                                    "--std=c++17",
+                                    "--generate-line-info",
+                                    "--ptxas-options=--verbose",
+                                    "--minimal",
+                                    "--no-cache"};
   if (source.fastMath && !llvm::is_contained(source.flags.codeGeneration, "--use_fast_math"))
     flags.emplace_back("--use_fast_math");
   for (const std::string &flag : source.flags.codeGeneration) {

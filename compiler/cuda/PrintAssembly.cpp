@@ -1,6 +1,7 @@
 // Writes inline-PTX wrappers for the instructions whose operand lists depend on a shape or rank.
 #include "cuda/PrintPrelude.h"
 
+#include "cuda/PrintBlackwell.h"
 #include "ir/Scalars.h"
 
 using namespace mlir;
@@ -174,6 +175,45 @@ std::string defineWgmma(Prelude &prelude, thread::WgmmaOp op) {
                              "{ .reg .pred p; setp.ne.b32 p, " + accumulate + ", 0; wgmma.mma_async" +
                                  (isSparse ? ".sp" : "") + ".sync.aligned." + shape + "." + out + "." + left + "." +
                                  right + " " + c + ", " + a + ", " + b + ", p" + flags + "; }");
+  });
+}
+
+std::string defineTmemMove(Prelude &prelude, bool isStore, Type element, StringRef shape, int64_t count) {
+  StringRef kind = isStore ? "st" : "ld";
+  std::string name = llvm::formatv("tmem_{0}_{1}_x{2}_{3}", kind, shape, count, nameOf(ir::dtypeOf(element)));
+  return prelude.define(name, [&] {
+    Assembly assembly;
+    int64_t words = count * (shape == "16x256b" ? 4 : shape == "16x128b" ? 2 : 1);
+    std::string values = assembly.registers(isStore ? "" : "=", "values", element, words);
+    std::string address = "[" + assembly.input("r", "address") + "]";
+    return assembly.function(
+        llvm::formatv("TW_DEVICE void {0}({1} *values, int address)", name, prelude.typeName(element)),
+        llvm::formatv("tcgen05.{0}.sync.aligned.{1}.x{2}.b32 {3}, {4};", kind, shape, count, isStore ? address : values,
+                      isStore ? values : address));
+  });
+}
+
+std::string defineScaledMma(Prelude &prelude, blackwell::ScaledMmaOp op) {
+  Type left = elementOf(op.getA());
+  Type right = elementOf(op.getB());
+  bool isFp4 = op.getScaleVector() != 1;
+  auto typeOf = [&](Type operand) { return isFp4 ? "e2m1" : ptxType(operand, false, true); };
+  std::string name = llvm::formatv("mma_scaled_{0}x_{1}_{2}", op.getScaleVector(), typeOf(left), typeOf(right));
+  return prelude.define(name, [&] {
+    Assembly assembly;
+    std::string c = assembly.registers("+", "c", elementOf(op.getC()), 4);
+    std::string a = assembly.registers("", "a", left, 4);
+    std::string b = assembly.registers("", "b", right, 2);
+    std::string scales = assembly.input("r", "scaleA") + ", {0, 0}, ";
+    scales += assembly.input("r", "scaleB") + ", {0, 0}";
+    return assembly.function(
+        llvm::formatv("TW_DEVICE void {0}(float *c, const {1} *a, const {2} *b, int scaleA, int scaleB)", name,
+                      prelude.typeName(left), prelude.typeName(right)),
+        llvm::formatv("mma.sync.aligned.m16n8k{0}.row.col.kind::{1}.block_scale.scale_vec::{2}X.f32.{3}.{4}.f32.{5} "
+                      "{6}, {7}, {8}, {6}, {9};",
+                      isFp4 ? 64 : 32, isFp4 ? "mxf4nvf4" : "mxf8f6f4", op.getScaleVector(), typeOf(left),
+                      typeOf(right), op.getScaleVector() == 4 ? "ue4m3" : "ue8m0", c, a, b, scales),
+        false);
   });
 }
 

@@ -1,5 +1,6 @@
 // What TMA copies: boxes of a tensor map, and runs of bytes.
 #include "cuda/PrintThread.h"
+#include "ir/Blackwell.h"
 
 using namespace mlir;
 
@@ -11,6 +12,7 @@ struct BoxCopy {
   /// After `cp.`, with "{0}" for the rank and "{1}" for the operand that names the box. %0 is the shared address.
   std::string instruction;
   bool hasBarrier = false; ///< It is then %2.
+  bool isLeaders = false;  ///< The barrier is that of the cluster's first block.
 };
 
 std::string defineBoxCopy(Prelude &prelude, const BoxCopy &copy, size_t rank) {
@@ -19,6 +21,10 @@ std::string defineBoxCopy(Prelude &prelude, const BoxCopy &copy, size_t rank) {
   return prelude.define(name, [&] {
     std::string parameters = copy.hasBarrier ? ", int barrier" : "";
     std::string inputs = copy.hasBarrier ? R"(, "r"(sharedAddress(barrier)))" : "";
+    if (copy.isLeaders) {
+      prelude.use("cluster");
+      inputs = R"(, "r"(peerAddress(barrier, 0)))";
+    }
     SmallVector<std::string> coordinates;
     for (size_t axis = 0; axis < rank; ++axis) {
       parameters += llvm::formatv(", int x{0}", axis);
@@ -34,6 +40,10 @@ std::string defineBoxCopy(Prelude &prelude, const BoxCopy &copy, size_t rank) {
 
 BoxCopy describe(thread::TmaLoadOp load) {
   std::string blocks = std::to_string(load.getMulticast());
+  if (load->hasAttr(blackwell::toLeaderAttr))
+    return {"tmaLoadInPair",
+            "async.bulk.tensor.{0}d.cta_group::2.shared::cluster.global.mbarrier::complete_tx::bytes [%0], {1}, [%2]",
+            true, true};
   if (load.getMulticast() == 0)
     return {"tmaLoad", "async.bulk.tensor.{0}d.shared::cta.global.mbarrier::complete_tx::bytes [%0], {1}, [%2]", true};
   return {"tmaMulticast" + blocks + "_",

@@ -2,7 +2,9 @@
 #include "cuda/Printer.h"
 
 #include "cuda/ForeignScope.h"
+#include "cuda/PrintBlackwell.h"
 #include "cuda/PrintOps.h"
+#include "cuda/PrintOutlined.h"
 #include "cuda/PrintProbes.h"
 #include "ir/Location.h"
 
@@ -168,7 +170,9 @@ private:
   void findInlined(Block &block) {
     DenseMap<Operation *, int> effectsAfter;
     int effects = 0;
+    Operation *outline = nullptr;
     for (Operation &op : llvm::reverse(block)) {
+      outline = isa<blackwell::OutlineOp>(op) ? &op : outline;
       bool isRead = isa<thread::GetOp>(op);
       bool isPure = op.getNumRegions() == 0 && isMemoryEffectFree(&op);
       effects += isRead || isPure ? 0 : 1;
@@ -177,7 +181,8 @@ private:
         continue;
       Operation *user = *op.user_begin();
       if (user->getBlock() != &block || isa<scf::ForOp, thread::AtomicOp, arith::CmpFOp>(user) ||
-          siteOf(user) != siteOf(&op) || (isRead && effectsAfter[user] != effects))
+          (outline && outline->isBeforeInBlock(user)) || siteOf(user) != siteOf(&op) ||
+          (isRead && effectsAfter[user] != effects))
         continue;
       inlined_.insert(&op);
       effectsAfter[&op] = effectsAfter[user];
@@ -187,9 +192,51 @@ private:
   void printBlock(Block &block) {
     ++depth_;
     findInlined(block);
-    for (Operation &op : block)
-      printOp(&op);
+    printOps(llvm::to_vector(llvm::make_pointer_range(block)));
     --depth_;
+  }
+
+  void printOps(ArrayRef<Operation *> ops) {
+    while (!ops.empty()) {
+      Operation *op = ops.consume_front();
+      if (!isa<blackwell::OutlineOp>(op)) {
+        printOp(op);
+      } else if (std::optional<Outlined> function = Outlined::after(cast<blackwell::OutlineOp>(op))) {
+        printFunction(op, *function);
+        ops = ops.drop_front(function->body.size());
+      }
+    }
+  }
+
+  /// A lambda that captures nothing, whose parameters have the names of its arguments.
+  void printFunction(Operation *marker, const Outlined &function) {
+    SmallVector<std::string> parameters, arguments, locals;
+    auto elementOf = [&](Value array) {
+      return prelude_.typeName(cast<thread::ArrayType>(array.getType()).getElementType());
+    };
+    for (Value value : function.values) {
+      bool isMap = isa<thread::TensorMapType>(value.getType());
+      parameters.push_back((isMap ? "const tw::TensorMap &" : declaredType(value.getType()) + " ") + text(value));
+      arguments.push_back(text(value));
+    }
+    for (Value array : function.sharedArrays) {
+      parameters.push_back(elementOf(array) + " *" + text(array));
+      arguments.push_back(text(array));
+    }
+    for (Value array : function.copiedArrays) {
+      parameters.push_back(elementOf(array) + " " + text(array) + "first");
+      arguments.push_back(text(array) + "[0]");
+      locals.push_back(llvm::formatv("{0} {1}[1] = {{{1}first};", elementOf(array), text(array)));
+    }
+    line(marker, "[](" + llvm::join(parameters, ", ") + ") __attribute__((noinline)) {");
+    ++depth_;
+    for (const std::string &local : locals)
+      line(marker, local);
+    for (Value array : function.ownArrays)
+      printOp(array.getDefiningOp());
+    printOps(function.body);
+    --depth_;
+    line(marker, "}(" + llvm::join(arguments, ", ") + ");");
   }
 
   void printOp(Operation *op) {
@@ -223,6 +270,8 @@ private:
       return printInstruction(op, operands, prelude_);
     if (std::optional<std::string> probe = printProbe(op, operands, prelude_))
       return {std::move(*probe)};
+    if (std::optional<std::string> instruction = printBlackwell(op, operands, prelude_))
+      return {std::move(*instruction)};
     return printScalar(op, operands, prelude_);
   }
 

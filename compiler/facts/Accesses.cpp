@@ -1,6 +1,7 @@
 #include "facts/Accesses.h"
 
 #include "facts/Indices.h"
+#include "ir/Blackwell.h"
 
 using namespace mlir;
 
@@ -29,7 +30,8 @@ void appendAccesses(Operation *op, SmallVectorImpl<Access> &accesses) {
       .Case([&](tile::FillOp fill) { add(fill.getDestMutable(), false, true); })
       .Case([&](tile::AccumulateOp update) { add(update.getBufferMutable(), true, true); })
       .Case<tile::ScanOp, tile::FinalizeOp>([&](auto whole) { add(whole.getTargetMutable(), true, true); })
-      .Case<tile::CopyOp, tile::TmaLoadOp, tile::TmaStoreOp, tile::CpAsyncOp, tile::PeerCopyOp>([&](auto copy) {
+      .Case<tile::CopyOp, tile::TmaLoadOp, tile::TmaStoreOp, tile::CpAsyncOp, tile::PeerCopyOp, blackwell::CopyScalesOp,
+            blackwell::MoveOp>([&](auto copy) {
         add(copy.getSourceMutable(), true, false);
         add(copy.getDestMutable(), false, true);
       })
@@ -40,6 +42,14 @@ void appendAccesses(Operation *op, SmallVectorImpl<Access> &accesses) {
         for (OpOperand &metadata : gemm.getMetadataMutable())
           add(metadata, true, false);
       })
+      .Case<blackwell::GemmOp, blackwell::ScaledStepOp>([&](auto gemm) {
+        for (OpOperand &operand : gemm->getOpOperands())
+          if (tile::regionOf(operand.get()))
+            add(operand, true, &operand == &gemm.getCMutable());
+      })
+      .Case([&](blackwell::TransposeScalesOp transpose) { add(transpose.getTargetMutable(), true, true); })
+      .Case([&](blackwell::CancelOp cancel) { add(cancel.getAnswerMutable(), false, true); })
+      .Case([&](blackwell::AnswerOp answer) { add(answer.getAnswerMutable(), true, false); })
       .Case([&](tile::MmaOp mma) {
         for (OpOperand &operand : mma->getOpOperands())
           add(operand, true, &operand == &mma.getCMutable());
@@ -78,8 +88,11 @@ Value rootOf(Value memory) {
 }
 
 StringRef nameOf(Value memory) {
-  while (isa<tile::RegionOp, tile::ViewOp, tile::SlotOp>(memory.getDefiningOp()))
+  while (isa<tile::RegionOp, tile::ViewOp, tile::SlotOp>(memory.getDefiningOp())) {
+    if (auto name = memory.getDefiningOp()->getAttrOfType<StringAttr>(blackwell::nameAttr))
+      return name;
     memory = memory.getDefiningOp()->getOperand(0);
+  }
   if (auto tensor = memory.getDefiningOp<tile::TensorOp>())
     return tensor.getName();
   return memory.getDefiningOp<tile::AllocOp>().getName();
@@ -99,7 +112,14 @@ DenseSet<Value> writtenRoots(Operation *op) {
   return roots;
 }
 
+bool isStartedOnTensorCores(Operation *op) {
+  auto gemm = dyn_cast<blackwell::GemmOp>(op);
+  return gemm ? !gemm.getWaits() : isa<blackwell::CopyScalesOp>(op);
+}
+
 bool isByWgmma(const Access &access) {
+  if (isa<blackwell::GemmOp, blackwell::CopyScalesOp>(access.op()))
+    return true;
   auto gemm = dyn_cast<tile::GemmOp>(access.op());
   if (auto wait = dyn_cast<tile::WaitOp>(access.op()))
     return wait.getQueue() == tile::Queue::Gemms;

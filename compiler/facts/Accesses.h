@@ -28,7 +28,9 @@ llvm::SmallVector<Access> accessesOf(mlir::Operation *op);
 /// The roots that are written anywhere inside `op`.
 llvm::DenseSet<mlir::Value> writtenRoots(mlir::Operation *op);
 
-/// wgmma reaches shared memory through the async proxy, as TMA does, and not as loads and stores do.
+/// Whether the op is tcgen05 work that goes on after it, until a wait for its commit.
+bool isStartedOnTensorCores(mlir::Operation *op);
+/// wgmma and tcgen05 reach shared memory through the async proxy, as TMA does, and not as loads and stores do.
 bool isByWgmma(const Access &access);
 
 /// Whether a buffer must stay row-major, since it is also reached under another shape or dtype, or by its address.

@@ -53,7 +53,8 @@ void Fills::addFillsOf(ArrayRef<Access> accesses) {
     }
     Operation *use = fills.empty() ? nullptr : fills.back().copy->getBlock()->findAncestorOpInBlock(*access.op());
     // These go on using the buffer after their own statement.
-    if (!use || isa<tile::TmaStoreOp, tile::CpAsyncOp, tile::AddressOp, tile::PeerCopyOp>(access.op()))
+    if (!use || isStartedOnTensorCores(access.op()) ||
+        isa<tile::TmaStoreOp, tile::CpAsyncOp, tile::AddressOp, tile::PeerCopyOp>(access.op()))
       return;
     Fill &fill = fills.back();
     fill.firstUse = fill.firstUse ? fill.firstUse : use;

@@ -2,6 +2,7 @@
 
 #include "facts/Accesses.h"
 #include "facts/RegisterLifetimes.h"
+#include "ir/Blackwell.h"
 
 #include <map>
 
@@ -66,20 +67,25 @@ int endOfGemm(tile::GemmOp gemm, const Timeline &timeline) {
   return gemm.getAsync() ? INT_MAX : 0;
 }
 
-Lifetime lifetimeOf(const Access &access, const Timeline &timeline, Interval roles) {
+Lifetime lifetimeOf(const Access &access, const Timeline &timeline, Interval roles, int lastAwait) {
   Operation *op = access.op();
   auto role = op->getParentOfType<tile::RoleOp>();
-  if (role && role.getSingle())
-    return {{0, 0}, {0, 0}, ir::threadsOf(role->getParentOp())};
+  if (role && role.getSingle()) {
+    Interval span{0, isStartedOnTensorCores(op) ? lastAwait : 0};
+    return {span, span, ir::threadsOf(role->getParentOp())};
+  }
   // Another block, or whoever holds the address, may come at any time.
   auto load = dyn_cast<tile::TmaLoadOp>(op);
-  if (isa<tile::PeerCopyOp, tile::AddressOp>(op) || (load && load.getMulticast() != 0))
+  if (isa<tile::PeerCopyOp, tile::AddressOp, blackwell::CancelOp>(op) || (load && load.getMulticast() != 0))
     return Lifetime::always();
   Interval span = timeline.spanAround(op, isAny);
   if (load)
     span.first = 0;
   if (auto gemm = dyn_cast<tile::GemmOp>(op))
     span.last = std::max(span.last, endOfGemm(gemm, timeline));
+  // In a pair, the other block may be the one that starts it, and waits.
+  if (isStartedOnTensorCores(op) || op->hasAttr("pair"))
+    span.last = lastAwait < span.first ? INT_MAX : std::max(span.last, lastAwait);
   if (auto store = dyn_cast<tile::TmaStoreOp>(op); store && store.getAwaitedByHand())
     span.last = INT_MAX;
   return {span, role && isAuthors(role) ? hullOf(span, roles) : span, ir::threadsOf(op)};
@@ -103,14 +109,29 @@ llvm::MapVector<tile::AllocOp, RegisterLifetime> registerLifetimes(tile::LaunchO
 
 } // namespace
 
+tile::AwaitOp lastAwaitOf(tile::LaunchOp launch) {
+  tile::AwaitOp last;
+  launch.walk([&](tile::AwaitOp await) {
+    if (auto role = await->getParentOfType<tile::RoleOp>(); !role || !role.getSingle())
+      last = await;
+  });
+  return last;
+}
+
 llvm::MapVector<tile::AllocOp, Lifetime> sharedLifetimes(tile::LaunchOp launch) {
+  return lifetimesIn(launch, tile::Scope::Shared);
+}
+
+llvm::MapVector<tile::AllocOp, Lifetime> lifetimesIn(tile::LaunchOp launch, tile::Scope scope) {
   Timeline timeline(launch);
+  tile::AwaitOp await = lastAwaitOf(launch);
+  int lastAwait = await ? timeline.spanAround(await, isAny).last : INT_MAX;
   Interval roles = spanOfRoles(launch, timeline);
   llvm::MapVector<tile::AllocOp, Lifetime> lifetimes;
   for (const Access &access : accessesOf(launch)) {
-    if (access.scope != tile::Scope::Shared)
+    if (access.scope != scope)
       continue;
-    Lifetime part = lifetimeOf(access, timeline, roles);
+    Lifetime part = lifetimeOf(access, timeline, roles, lastAwait);
     Lifetime &whole = lifetimes.try_emplace(allocOf(access.root), part).first->second;
     whole = {hullOf(whole.own, part.own), hullOf(whole.toOthers, part.toOthers),
              whole.threads == part.threads ? part.threads : std::nullopt};

@@ -30,6 +30,11 @@ struct Lifetime {
 /// lives from the start, since its producer runs ahead, and one in the author's asynchronous work until the last wait.
 llvm::MapVector<tile::AllocOp, Lifetime> sharedLifetimes(tile::LaunchOp launch);
 
+/// The same for shared or tensor memory.
+llvm::MapVector<tile::AllocOp, Lifetime> lifetimesIn(tile::LaunchOp launch, tile::Scope scope);
+/// The last wait for an mbarrier by the author's threads, or null. Work that tcgen05 started is taken to end there.
+tile::AwaitOp lastAwaitOf(tile::LaunchOp launch);
+
 /// How many 32-bit registers a fragment or local buffer takes in a thread; an even share if it has no layout yet.
 int64_t registersOf(tile::AllocOp alloc);
 /// The most registers that fragments and local buffers take at once. An estimate: it ignores scalars and addresses.

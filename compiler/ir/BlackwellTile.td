@@ -7,7 +7,7 @@
 //
 // `blackwell.gemm` and `blackwell.copy_scales` are started by one thread, the one elected in the first warp of their
 // role or block. They run in the order in which that thread starts them, and end before its next `blackwell.commit`
-// arrives. With `pair`, only the leader starts them, and they work on the same buffers in both blocks.
+// arrives. With `pair`, the author has one block start them, and they work on the same buffers in both.
 
 def Blackwell_GemmOp : Blackwell_Op<"gemm", [AttrSizedOperandSegments]> {
   let summary = "Starts `c += a @ b`, on the last two axes of each region";

@@ -1,5 +1,6 @@
 #include "ir/Roles.h"
 
+#include "ir/Blackwell.h"
 #include "ir/Holds.h"
 #include "ir/Scalars.h"
 #include "ir/Thread.h"
@@ -264,7 +265,8 @@ ThreadRange threadsOf(Operation *op) {
 }
 
 bool isCollective(Operation *op) {
-  if (isa<tile::ParallelOp, tile::TmaLoadOp, tile::TmaStoreOp, tile::PeerCopyOp>(op))
+  if (isa<tile::ParallelOp, tile::TmaLoadOp, tile::TmaStoreOp, tile::PeerCopyOp, blackwell::GemmOp, blackwell::CommitOp,
+          blackwell::CopyScalesOp, blackwell::TransposeScalesOp, blackwell::MoveOp, blackwell::ScaledStepOp>(op))
     return true;
   auto isLocal = [](Value operand) {
     return tile::regionOf(operand) && tile::regionOf(operand).getBufferType().getScope() == tile::Scope::Local;

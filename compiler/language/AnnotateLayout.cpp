@@ -118,6 +118,9 @@ void annotate(Call &call, Tracer &tracer, Buffer &buffer, Value given) {
                   (isFragment ? "`T.Fragment`" : "`T.Layout`") + ", not " + describe(given));
     return;
   }
+  // The instructions decide where the elements of tensor memory lie.
+  if (buffer.scope == tile::Scope::Tmem)
+    return;
   // TileLang stretches a layout over a buffer's leading axes, or reshapes it to the buffer.
   if (layout && !isSameShape(layout->shape, buffer.shape)) {
     bool isLeading = !isFragment && layout->shape.size() < buffer.shape.size() &&
@@ -193,6 +196,10 @@ void applyHintsToCopy(Call &call, Tracer &tracer) {
 }
 
 std::pair<Buffer *, ExprList> Tracer::place(Buffer &buffer, ArrayRef<Expr *> indices) {
+  if (buffer.scope == tile::Scope::Tmem)
+    python.fail(Code::TypeMismatch,
+                "`" + buffer.name +
+                    "` is in tensor memory, which is not reached by element: use `T.copy` and a fragment");
   Buffer *storage = buffer.storage;
   if (!storage || buffer.safeValue)
     return {storage ? storage : &buffer, ExprList(indices)};

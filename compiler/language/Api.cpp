@@ -1,5 +1,6 @@
 #include "language/Api.h"
 
+#include "language/Blackwell.h"
 #include "language/Declarations.h"
 #include "language/Library.h"
 #include "language/NodeClasses.h"
@@ -47,6 +48,10 @@ constexpr Family languageFamilies[] = {
     layoutFunctions,
     reducerFunctions,
     warpFunctions,
+    tmemFunctions,
+    tmemGemmFunctions,
+    launchControlFunctions,
+    tmaBoxFunctions,
 };
 
 constexpr Family packageFamilies[] = {

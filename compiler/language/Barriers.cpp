@@ -1,4 +1,5 @@
 // How threads wait for one another: mbarriers, named barriers, and the barriers of a block, a cluster and a grid.
+#include "ir/Blackwell.h"
 #include "ir/Thread.h"
 #include "language/Api.h"
 #include "language/Copies.h"
@@ -30,6 +31,9 @@ Buffer *allocateCounted(Call &call, const Values &counts) {
 
 Value allocateNamed(Call &call) {
   Buffer *barriers = allocateCounted(call, {call["arrive_count"]});
+  if (barriers && call.name.contains("cluster") && call.python.gpu.hasTmem())
+    barriers->value.getDefiningOp()->setAttr(blackwell::clusterBarrierAttr,
+                                             mlir::UnitAttr::get(barriers->value.getContext()));
   return barriers ? barriers : Value();
 }
 
@@ -55,8 +59,15 @@ Value signal(Call &call) {
   if (!bytes && (Which == Signal::Expect || Which == Signal::ArriveExpect))
     return call.mismatch("tx", "a number of bytes");
   mlir::Value rank = tracer->launch->op.getCluster() ? emitInt32(call, *tracer, "cta_id") : nullptr;
+  const Exprs &exprs = tracer->exprs;
+  Expr *takesPart = exprs.integer(1, DType::Bool);
+  if (call.flag("lane0"))
+    takesPart =
+        exprs.apply(Operation::Equal, exprs.apply(Operation::FloorMod, tracer->launch->thread, warpSize), Integer{0});
   if (!call.failure)
-    tile::SignalOp::create(tracer->builder, tracer->here(), Which, barriers, index, bytes, rank);
+    tracer->guarded(takesPart, [&] {
+      tile::SignalOp::create(tracer->builder, tracer->here(), Which, barriers, index, bytes, rank);
+    });
   return {};
 }
 
@@ -142,16 +153,17 @@ const python::Builtin functions[] = {
     {"alloc_cluster_barrier", "arrive_count", allocateNamed, demands},
     {"create_list_of_mbarrier", "*counts", allocateNumbered, demands},
     {"get_mbarrier", "index", [](Call &call) { return call["index"]; }, demands},
-    {"mbarrier_arrive", "mbarrier, cta_id=", signal<Signal::Arrive>, demands},
-    {"barrier_arrive", "mbarrier", signal<Signal::Arrive>, demands},
+    {"mbarrier_arrive", "mbarrier, cta_id=, *, lane0=", signal<Signal::Arrive>, demands},
+    {"barrier_arrive", "mbarrier, *, lane0=", signal<Signal::Arrive>, demands},
     {"ptx_arrive_barrier", "mbarrier", signal<Signal::Arrive>, demands},
     {"ptx_arrive_cluster_barrier", "mbarrier, cta_id", signal<Signal::Arrive>, demands},
-    {"mbarrier_expect_tx", "mbarrier, tx", signal<Signal::Expect>, demands},
-    {"mbarrier_arrive_expect_tx", "mbarrier, tx", signal<Signal::ArriveExpect>, demands},
+    {"mbarrier_expect_tx", "mbarrier, tx, *, lane0=", signal<Signal::Expect>, demands},
+    {"mbarrier_arrive_expect_tx", "mbarrier, tx, *, lane0=", signal<Signal::ArriveExpect>, demands},
     {"ptx_arrive_barrier_expect_tx", "mbarrier, tx", signal<Signal::ArriveExpect>, demands},
     {"cp_async_barrier_noinc", "barrier", signalAfterCopies, demands},
-    {"mbarrier_wait_parity", "mbarrier, parity", await, demands},
+    {"mbarrier_wait_parity", "mbarrier, parity, *, lane0=", await, demands},
     {"barrier_wait", "mbarrier, parity", await, demands},
+    {"tcgen05_wait_barrier", "mbarrier, parity, *, lane0=", await, demands},
     {"sync_threads", "barrier_id=, arrive_count=", syncThreads, demands},
     {"tvm_storage_sync", "storage_scope, barrier_id=, arrive_count=", syncStorage, demands},
     {"named_barrier_arrive", "barrier_id, thread_count", arriveAtNamed, demands},

@@ -1,5 +1,6 @@
 #include "language/Buffers.h"
 
+#include "ir/Blackwell.h"
 #include "language/Advice.h"
 #include "language/Api.h"
 #include "language/Tracer.h"
@@ -105,6 +106,8 @@ void Buffer::adoptName(StringRef variable) {
     alloc.setName(name);
   else if (auto tensor = value.getDefiningOp<tile::TensorOp>())
     tensor.setName(name);
+  else if (scope == tile::Scope::Tmem)
+    value.getDefiningOp()->setAttr(blackwell::nameAttr, mlir::StringAttr::get(value.getContext(), name));
 }
 
 std::optional<Value> Buffer::attribute(Interpreter &python, StringRef member) {

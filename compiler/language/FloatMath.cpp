@@ -181,6 +181,17 @@ Value roundedOperation(Call &call) {
                         operands);
 }
 
+Value fastPowerOfTwo(Call &call) {
+  Exprs exprs(call.python);
+  return exprs.function("tw::fastExp2", exprs.cast(floatArgument(call, "x"), DType::Float32));
+}
+
+Value flushedMaximum(Call &call) {
+  Exprs exprs(call.python);
+  return exprs.function("tw::maxFlushed", {exprs.cast(exprArgument(call, "a"), DType::Float32),
+                                           exprs.cast(exprArgument(call, "b"), DType::Float32)});
+}
+
 Value fastReciprocal(Call &call) {
   Exprs exprs(call.python);
   Expr *operand = floatArgument(call, "x");
@@ -231,6 +242,9 @@ const python::Builtin functions[] = {
     lanewise<classify>("isinf", one),
     lanewise<classify>("isfinite", one),
     lanewise<fastReciprocal>("fast_rcp", "x"),
+    lanewise<fastPowerOfTwo>("exp2_approx", "x"),
+    lanewise<fastPowerOfTwo>("tcgen05_exp2f_approx", "x"),
+    lanewise<flushedMaximum>("fmax2_ftz", "a, b"),
     lanewise<clampSymmetric>("clamp_symmetric", "x, limit"),
     rounded("fmul", "x, y"),
     rounded("ieee_add", "x, y, rounding_mode="),

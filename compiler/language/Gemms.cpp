@@ -1,4 +1,6 @@
 // Products of tiles, dense and 2:4 sparse, and the waits for those that run asynchronously.
+#include "language/Gemms.h"
+
 #include "language/Advice.h"
 #include "language/Api.h"
 #include "language/MatrixTypes.h"
@@ -8,26 +10,11 @@
 #include "support/Text.h"
 
 namespace tw::language {
-namespace {
 
 using tile::Scope;
 
-struct Matrix {
-  Region *region = nullptr;
-  StringRef flag; ///< The parameter that transposes it.
-  bool isTransposed = false;
-  int64_t rows = 0;
-  int64_t columns = 0;
-
-  DType dtype() const { return region->buffer.dtype; }
-  Matrix flipped() const { return {region, flag, !isTransposed, columns, rows}; }
-  std::string str() const {
-    return quoted(*region) + " is " + formatExtents(region->extents) + (isTransposed ? " transposed" : "");
-  }
-};
-
-Matrix matrixArgument(Call &call, StringRef parameter, StringRef flag = {}) {
-  Region *region = tileArgument(call, parameter);
+Matrix matrixArgument(Call &call, StringRef parameter, StringRef flag) {
+  Region *region = staticArgument(call, parameter);
   if (!region)
     return {};
   auto sizes = sizesOf(*region);
@@ -36,7 +23,7 @@ Matrix matrixArgument(Call &call, StringRef parameter, StringRef flag = {}) {
               "`" + call.name + "` needs a matrix, but " + quoted(*region) + " is " + formatExtents(region->extents));
     return {};
   }
-  if (region->buffer.scope == Scope::Local || (parameter == "C" && region->buffer.scope != Scope::Fragment))
+  if (region->buffer.scope == Scope::Local || (parameter == "C" && region->buffer.scope == Scope::Shared))
     call.fail(parameter == "C" ? Code::TypeMismatch : Code::Unsupported, parameter,
               "`" + call.name + "` reads shared tiles or fragments and accumulates into a fragment, and " +
                   quoted(*region) + " is " + stringifyScope(region->buffer.scope));
@@ -83,6 +70,8 @@ void checkDTypes(Call &call, Matrix a, Matrix b, Matrix c) {
     offerDType(call, c.region->buffer, accumulators[0]);
   }
 }
+
+namespace {
 
 void checkMetadata(Call &call, Matrix a, Matrix metadata) {
   if (isSubByte(a.dtype()) || a.dtype() == DType::Float64) {
@@ -151,11 +140,18 @@ Value gemmWith(Call &call, bool isSparse, bool waits) {
   Matrix metadata = isSparse ? matrixArgument(call, "E", "transpose_E") : Matrix();
   Matrix b = matrixArgument(call, "B", "transpose_B");
   Matrix c = matrixArgument(call, "C");
+  if (call.failure)
+    return {};
+  if (c.scope() == Scope::Tmem && !isSparse)
+    return gemmIntoTmem(call, true);
+  if (llvm::is_contained({a.scope(), b.scope(), c.scope()}, Scope::Tmem) ||
+      (isSparse && metadata.scope() == Scope::Tmem))
+    call.fail(Code::Unsupported, {}, "tensor memory is supported only in a dense gemm whose accumulator is there");
   std::optional<int64_t> policy = call.find("policy") ? call["policy"].index() : 0;
   if (!policy || *policy < 0 || *policy > 2)
     call.mismatch("policy", "a member of `T.GemmWarpPolicy`");
   if (call.has("mbar"))
-    call.fail(Code::Unsupported, "mbar", "a gemm that signals an mbarrier needs sm_100, which is not supported");
+    call.fail(Code::Unsupported, "mbar", "a gemm that signals an mbarrier is supported only into tensor memory");
   int64_t pending = pendingArgument(call, waits ? 0 : -1);
   Expr *clear = call.has("clear_accum") ? exprArgument(call, "clear_accum") : Exprs(call.python).integer(0);
   Tracer *tracer = tileTracer(call);
@@ -255,5 +251,7 @@ const python::Builtin functions[] = {
 } // namespace
 
 ArrayRef<python::Builtin> gemmFunctions() { return functions; }
+
+Value denseGemm(Call &call) { return gemmWith(call, false, true); }
 
 } // namespace tw::language

@@ -139,6 +139,7 @@ std::optional<BufferDeclaration> readDeclaration(const Node &expression) {
                    .Cases({"Tensor", "StridedTensor", "Buffer", "empty", "alloc_global"}, MemoryScope::Global)
                    .Case("alloc_shared", MemoryScope::Shared)
                    .Cases({"alloc_fragment", "alloc_reducer"}, MemoryScope::Fragment)
+                   .Case("alloc_tmem", MemoryScope::Tmem)
                    .Case("alloc_local", MemoryScope::Local)
                    .Default(std::nullopt);
   if (!scope || (!expression.is(Kind::Call) && !expression.is(Kind::Subscript)) ||

@@ -2,6 +2,7 @@
 #include "ir/Roles.h"
 #include "ir/Thread.h"
 #include "language/Api.h"
+#include "language/Blackwell.h"
 #include "language/Copies.h"
 #include "language/WarpLoops.h"
 
@@ -285,6 +286,7 @@ bool Tracer::enter(Value manager, BodyOf body) {
   launch.reset();
   if (python.hasFindings())
     return true;
+  settlePair(op);
   localizeFragments(op);
   ir::formRoles(op);
   if (mlir::failed(spreadLoopsWithWarpOps(op)))

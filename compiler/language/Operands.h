@@ -8,8 +8,8 @@ namespace tw::language {
 
 inline std::string quoted(const Region &region) { return "`" + region.buffer.name + "`"; }
 
-/// A region of static extents in registers or shared memory.
-inline Region *tileArgument(Call &call, StringRef parameter) {
+/// A region of static extents in any memory of the block.
+inline Region *staticArgument(Call &call, StringRef parameter) {
   Region *region = regionArgument(call, parameter);
   if (region && region->buffer.scope == tile::Scope::Global)
     call.fail(Code::TypeMismatch, parameter,
@@ -17,6 +17,16 @@ inline Region *tileArgument(Call &call, StringRef parameter) {
   else if (region && (region->form == Region::Form::Point || !region->isStatic()))
     call.fail(Code::Unsupported, parameter,
               "`" + call.name + "` is supported only on a buffer or a slice of static size");
+  return call.failure ? nullptr : region;
+}
+
+/// The same in registers or shared memory.
+inline Region *tileArgument(Call &call, StringRef parameter) {
+  Region *region = staticArgument(call, parameter);
+  if (region && region->buffer.scope == tile::Scope::Tmem)
+    call.fail(Code::TypeMismatch, parameter,
+              "`" + call.name + "` cannot work on " + quoted(*region) +
+                  " in tensor memory: copy it to a fragment first");
   return call.failure ? nullptr : region;
 }
 

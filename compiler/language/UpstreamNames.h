@@ -170,6 +170,7 @@ inline constexpr std::pair<llvm::StringRef, llvm::StringRef> upstreamPassConfigs
     {"TL_LOOP_UNSWITCHING_ALLOW_NON_TRIVIAL_ELSE", "tl.loop_unswitching_allow_non_trivial_else"},
     {"TL_PASS_PROFILE", "tl.pass_profile"},
     {"TL_PASS_PROFILE_THRESHOLD_MS", "tl.pass_profile_threshold_ms"},
+    {"TL_OUTLINE_WARP_SPEC_BRANCHES", "tl.outline_warp_spec_branches"},
     {"TL_PTXAS_REGISTER_USAGE_LEVEL", "tl.ptxas_register_usage_level"},
     {"TL_REDUCER_FORCE_BASELINE", "tl.reducer_force_baseline"},
     {"TL_SIMPLIFY", "tl.Simplify"},

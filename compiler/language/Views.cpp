@@ -1,5 +1,6 @@
 // Other ways to see a buffer: with another shape or dtype, or with a value of the author's beyond its bounds.
 #include "language/Api.h"
+#include "language/Blackwell.h"
 #include "language/Copies.h"
 #include "language/Memory.h"
 #include "language/Traps.h"
@@ -147,6 +148,8 @@ Value view(Call &call) {
   if (tensor)
     return tracer->declareTensor(*call.python.make<Pointer>(tensor.getPointer()), type);
   tile::BufferType viewed = tileType(call, *tracer, type.shape, type.dtype, source->scope);
+  if (source->scope == tile::Scope::Tmem)
+    return call.failure ? Value() : viewOfTmem(call, *source, type.shape, viewed);
   auto isAwkward = [](DType dtype) { return dtype == DType::Bool || bitsOf(dtype) < 8; };
   if (source->scope != tile::Scope::Shared && type.dtype != source->dtype &&
       (isAwkward(type.dtype) || isAwkward(source->dtype)))

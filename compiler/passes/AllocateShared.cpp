@@ -8,6 +8,7 @@
 #include "passes/Registers.h"
 #include "passes/Rewrite.h"
 #include "passes/SharedPlan.h"
+#include "passes/blackwell/Tmem.h"
 #include "support/Text.h"
 
 using namespace mlir;
@@ -150,7 +151,8 @@ SharedPlan planSharedMemory(tile::LaunchOp launch) {
   // Reusing a few bytes would save nothing and cost a barrier.
   constexpr int64_t smallBytes = 256;
   for (auto alloc : launch.getOps<tile::AllocOp>())
-    if (alloc.getArrivals() || (lifetimes.contains(alloc) && totalBytesOf(alloc) <= smallBytes))
+    if (alloc.getArrivals() || alloc->hasAttr(attrs::tmemAddress) ||
+        (lifetimes.contains(alloc) && totalBytesOf(alloc) <= smallBytes))
       lifetimes[alloc] = always;
   if (launch->getParentOfType<tile::FuncOp>().isEnabled("tl.disable_shared_memory_reuse"))
     for (auto &entry : lifetimes)

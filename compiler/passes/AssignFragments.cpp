@@ -3,6 +3,7 @@
 // A fragment belongs to the narrowest roles that use it. Wider operations on it move into those roles, and each role
 // gets a fragment of its own. Where roles really exchange data through it, it becomes a shared tile, with a warning.
 #include "facts/Ownership.h"
+#include "ir/Blackwell.h"
 #include "ir/Location.h"
 #include "ir/Roles.h"
 #include "passes/Pass.h"
@@ -67,8 +68,9 @@ private:
   }
 
   bool hasGemmAt(Value fragment, ThreadRange threads) {
-    return llvm::any_of(uses_.find(fragment)->second,
-                        [&](const Use &use) { return use.threads == threads && isa<tile::GemmOp>(use.statement); });
+    return llvm::any_of(uses_.find(fragment)->second, [&](const Use &use) {
+      return use.threads == threads && isa<tile::GemmOp, blackwell::GemmOp>(use.statement);
+    });
   }
 
   /// With several owners each runs the statement, so it may change nothing but the fragment.

@@ -110,6 +110,8 @@ llvm::Error Tuning::set(StringRef assignment) {
     return read(persistent, 0, 1);
   if (name == "staged-stores")
     return read(stagedStores, 0, 1);
+  if (name == "tmem")
+    return read(choices["tmem"], 0, 1);
   if (name == "stages")
     return read(stages, 1, 32);
   if (name == "tile-group")

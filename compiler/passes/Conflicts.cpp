@@ -211,7 +211,7 @@ std::vector<Placement> placementsOf(ModuleOp module) {
       DenseMap<Operation *, size_t> places;
       for (auto alloc : launch.getOps<tile::AllocOp>()) {
         if (alloc.getName().contains('.') || alloc->use_empty() || alloc.getArrivals() ||
-            !(alloc.getLayoutAttr() || alloc.getOffset()))
+            alloc.getType().getScope() == tile::Scope::Tmem || !(alloc.getLayoutAttr() || alloc.getOffset()))
           continue;
         places[alloc] = placements.size();
         Placement &placement =

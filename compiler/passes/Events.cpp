@@ -1,8 +1,10 @@
 #include "passes/Events.h"
 
+#include "facts/Liveness.h"
 #include "ir/Thread.h"
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
+#include "passes/blackwell/Tmem.h"
 
 #include <numeric>
 
@@ -38,6 +40,18 @@ std::optional<tile::Queue> awaitedQueueOf(const facts::Access &access) {
   return std::nullopt;
 }
 
+/// The author awaits the tcgen05 work that they start, all the threads of any other gemm wait for it, and within a warp
+/// group each warp has lanes of its own.
+bool isOrderedByTmem(const Event &earlier, const Event &later) {
+  Operation *op = earlier.access.op();
+  if (facts::isStartedOnTensorCores(op))
+    return earlier.access.root == later.access.root;
+  if (isa<blackwell::GemmOp>(op))
+    return earlier.threads.contains(later.threads);
+  return isa<blackwell::MoveOp>(op) && isa<blackwell::MoveOp>(later.access.op()) && earlier.threads == later.threads &&
+         earlier.threads.count <= warpGroupSize;
+}
+
 } // namespace
 
 bool isHandshake(Operation *op) {
@@ -52,7 +66,7 @@ Events::Events(tile::LaunchOp launch)
       waits_(collect<tile::WaitOp>(launch)) {
   if (ir::synchronizesByHand(launch))
     launch.walk([&](Operation *op) {
-      if (isHandshake(op) || isa<tile::AwaitOp>(op))
+      if (isHandshake(op) || isa<tile::AwaitOp, blackwell::CommitOp>(op))
         for (Operation *outer = op->getParentOfType<tile::RoleOp>(); outer && outer != launch;
              outer = outer->getParentOp())
           aroundHandshakes_.insert(outer);
@@ -64,8 +78,8 @@ Events::Events(tile::LaunchOp launch)
                            access.op()->getParentOfType<tile::ParallelOp>();
     // A producer's rings are ordered by their own mbarriers.
     auto role = access.op()->getParentOfType<tile::RoleOp>();
-    if ((access.scope == tile::Scope::Shared || isOrderedGlobal) && !(role && role.getSingle()) &&
-        !isa<tile::WaitOp>(access.op()))
+    if ((access.scope == tile::Scope::Shared || access.scope == tile::Scope::Tmem || isOrderedGlobal) &&
+        !(role && role.getSingle()) && !isa<tile::WaitOp>(access.op()))
       add(access);
   }
 }
@@ -168,11 +182,15 @@ void Events::add(const facts::Access &access) {
     event.endByte = event.firstByte + totalBytesOf(alloc);
     if (isa<tile::TmaStoreOp>(op) || facts::isByWgmma(access))
       readByAsyncProxy_.insert(access.root);
-    if (isa<tile::TmaLoadOp>(op))
+    if (isa<tile::TmaLoadOp, blackwell::CancelOp>(op))
       writtenByAsyncProxy_.insert(access.root);
+  } else if (access.scope == tile::Scope::Tmem) {
+    // Columns count as bytes below shared memory's first.
+    event.firstByte = static_cast<int64_t>(facts::allocOf(access.root).getOffset().value_or(0)) - tmemColumns;
+    event.endByte = event.firstByte + columnsOf(facts::allocOf(access.root));
   }
   std::optional<tile::Queue> awaited = awaitedQueueOf(access);
-  if (awaited || isa<tile::TmaLoadOp>(op))
+  if (awaited || isa<tile::TmaLoadOp, blackwell::CancelOp>(op) || facts::isStartedOnTensorCores(op))
     event.part = Event::Part::Start;
   else if (isa<tile::TmaStoreOp>(op))
     event.queue = tile::Queue::Stores;
@@ -183,6 +201,11 @@ void Events::add(const facts::Access &access) {
   for (tile::WaitOp wait : waits_)
     if (wait.getQueue() == awaited && ir::threadsOf(wait).overlaps(event.threads))
       attach(event, wait);
+  // Whoever reuses the bytes must come after all the threads that may have waited.
+  if (tile::AwaitOp await = facts::isStartedOnTensorCores(op) ? facts::lastAwaitOf(launch_) : nullptr) {
+    event.threads = ir::threadsOf(launch_);
+    attach(event, await);
+  }
 }
 
 bool Events::isLeftToAuthor(const Event &earlier, const Event &later) const {
@@ -204,7 +227,7 @@ bool Events::conflict(const Event &earlier, const Event &later) const {
   // TMA stores are not ordered among themselves, and a later trip may store to the same place.
   if (earlier.queue == tile::Queue::Stores && first.op() == second.op())
     return true;
-  if (!first.writes && !second.writes)
+  if ((!first.writes && !second.writes) || isOrderedByTmem(earlier, later))
     return false;
   if (first.root != second.root)
     return earlier.firstByte < later.endByte && later.firstByte < earlier.endByte;

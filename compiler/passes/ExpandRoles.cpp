@@ -4,6 +4,7 @@
 // flow and count fills in the same order, so they agree on the slot and phase whatever the loops and branches are.
 #include "ir/Scalars.h"
 #include "passes/Clone.h"
+#include "passes/Cursor.h"
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
 
@@ -12,48 +13,6 @@ using tw::ir::Int;
 
 namespace tw::passes {
 namespace {
-
-/// One role's place in a ring, in two variables.
-class Cursor {
-public:
-  Cursor(ir::Builder &builder, const Twine &name, int64_t slots, int firstPhase)
-      : slot_(slots == 1 ? Value() : createVariable(builder, name + ".slot", 0)),
-        phase_(createVariable(builder, name + ".phase", firstPhase)), slots_(slots) {}
-
-  Int slot(ir::Builder &builder) const { return slot_ ? read(builder, slot_) : Int(builder, 0); }
-  Int phase(ir::Builder &builder) const { return read(builder, phase_); }
-
-  Value previousSlot(ir::Builder &builder) const {
-    Int current = slot(builder);
-    return builder.createOrFold<arith::SelectOp>(current.equals(0), current.like(slots_ - 1), current - 1);
-  }
-
-  void advance(ir::Builder &builder) const {
-    Int current = slot(builder);
-    Int parity = phase(builder);
-    Value wraps = current.equals(slots_ - 1);
-    Value next = builder.createOrFold<arith::SelectOp>(wraps, current.like(0), current + 1);
-    if (slot_)
-      tile::StoreOp::create(builder, next, slot_, ValueRange());
-    tile::StoreOp::create(builder, builder.createOrFold<arith::SelectOp>(wraps, parity ^ 1, parity), phase_,
-                          ValueRange());
-  }
-
-private:
-  static Value createVariable(ir::Builder &builder, const Twine &name, int start) {
-    Value variable = createBuffer(builder, name, {}, DType::Int32, tile::Scope::Local);
-    tile::StoreOp::create(builder, Int(builder, start), variable, ValueRange());
-    return variable;
-  }
-
-  static Int read(ir::Builder &builder, Value variable) {
-    return {builder, tile::LoadOp::create(builder, variable, ValueRange())};
-  }
-
-  Value slot_;
-  Value phase_;
-  int64_t slots_;
-};
 
 struct Ring {
   Value full;

@@ -53,6 +53,10 @@ int64_t wgmmaColumns(tile::GemmOp gemm, int64_t warpColumns);
 /// The layout of an operand in a fragment of this shape. Each thread has all of any leading axes.
 layout::Layout operandLayout(tile::GemmOp gemm, unsigned operand, llvm::ArrayRef<int64_t> shape);
 
+/// Registers can be named only by constants, so this asks for the loops that a region's place depends on to be
+/// unrolled. Fails if it depends on anything else.
+bool unrollAround(tile::RegionOp region);
+
 /// The pass that ties waits to the asynchronous gemms that they end.
 void awaitGemms(tile::LaunchOp launch, PassContext &context);
 

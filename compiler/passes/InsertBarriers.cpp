@@ -52,9 +52,9 @@ private:
     SmallVector<ThreadRange> readers;
     if (llvm::any_of(collect<tile::SignalOp>(launch_),
                      [](tile::SignalOp signal) { return signal.getKind() == tile::Signal::ArriveAfterCopies; }))
-      for (tile::GemmOp gemm : collect<tile::GemmOp>(launch_))
-        if (gemm.getWgmma())
-          readers.push_back(ir::threadsOf(gemm));
+      for (const facts::Access &access : facts::accessesOf(launch_))
+        if (facts::isByWgmma(access) && !isa<tile::WaitOp>(access.op()))
+          readers.push_back(ir::threadsOf(access.op()));
     for (tile::AwaitOp await : collect<tile::AwaitOp>(launch_)) {
       ir::Builder builder(await.getLoc(), await->getBlock(), std::next(await->getIterator()));
       if (llvm::any_of(readers, [&](ThreadRange threads) { return threads.overlaps(ir::threadsOf(await)); }))

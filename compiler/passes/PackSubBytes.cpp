@@ -1,5 +1,6 @@
 #include "passes/PackSubBytes.h"
 
+#include "ir/Blackwell.h"
 #include "ir/Scalars.h"
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
@@ -343,6 +344,11 @@ private:
         return refuse(user, region.getBuffer(), "reducing or scanning it without a copy to another dtype");
       if (!isPointer && !coversBytes(region))
         return refuse(user, region.getBuffer(), "a slice that may start or end within a byte");
+      if (auto scaled = dyn_cast<blackwell::GemmOp>(user)) {
+        if (scaled.getTransposeA() || !scaled.getTransposeB())
+          return refuse(user, region.getBuffer(), "a gemm operand whose last axis is not K");
+        scaled.setNibbles(true);
+      }
       if (auto gemm = dyn_cast<tile::GemmOp>(user)) {
         if (gemm.getTransposeA() || !gemm.getTransposeB())
           return refuse(user, region.getBuffer(), "a gemm operand whose last axis is not K");

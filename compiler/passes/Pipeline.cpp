@@ -2,6 +2,7 @@
 #include "passes/Pipeline.h"
 
 #include "passes/Gemms.h"
+#include "passes/blackwell/Passes.h"
 
 #include "passes/PackSubBytes.h"
 
@@ -23,6 +24,8 @@ const std::array passes = {
     Pass{"assume-alignment", "Lets the fast variant assume that dynamic rows are multiples of 16 B", assumeAlignment},
     Pass{"simplify", "Folds constants and what index ranges decide", simplify},
     Pass{"normalize", "Checks limits and rewrites work on local buffers", onLaunches<normalize>},
+    Pass{"shape-tmem", "Moves accumulators to tensor memory, and its copies to the warps that reach them",
+         onLaunches<shapeTmem>},
     Pass{"expose-fills", "Rewrites branches and tables that would keep copies from running ahead",
          onLaunches<exposeFills>},
     Pass{"assign-fragments", "Gives each fragment to the role that uses it", onLaunches<assignFragments>},
@@ -30,6 +33,8 @@ const std::array passes = {
     Pass{"expand-collectives", "Makes reductions, reducers and scans work on fragments", onLaunches<expandCollectives>},
     // Plan.
     Pass{"plan-gemms", "Chooses tensor-core instructions and anchors their operands' layouts", onLaunches<planGemms>},
+    Pass{"plan-tmem", "Chooses tcgen05 instructions and swizzles their tiles", onLaunches<planTmem>},
+    Pass{"expand-scaled-gemms", "Splits the block-scaled gemms of sm_120 into steps", onLaunches<expandScaledGemms>},
     Pass{"await-gemms", "Ties the author's waits to the gemms that they end", onLaunches<awaitGemms>},
     Pass{"plan-copies", "Chooses TMA or cp.async, and gives pipelined buffers their slots", onLaunches<planCopies>},
     Pass{"plan-by-hand", "Checks the author's own TMA copies, barriers and clusters", onLaunches<planByHand>},
@@ -37,7 +42,9 @@ const std::array passes = {
     // Expand the schedule.
     Pass{"map-blocks", "Maps blocks to tiles", onLaunches<mapBlocks>},
     Pass{"prefetch-copies", "Runs cp.async copies ahead of their loop", onLaunches<prefetchCopies>},
-    Pass{"expand-roles", "Splits the launch into a TMA producer and consumers", onLaunches<expandRoles>},
+    Pass{"expand-roles", "Splits the launch into a TMA producer, consumers and a tcgen05 issuer",
+         onLaunches<expandRolesWithIssuer>},
+    Pass{"expand-tmem", "Turns copies of tensor memory into moves to and from fragments", onLaunches<expandTmem>},
     Pass{"expand-tile-ops", "Turns copies and fills into parallel loops", onLaunches<expandTileOps>},
     // Place data.
     Pass{"infer-layouts", "Decides which thread holds each element and does each iteration", onLaunches<inferLayouts>},
@@ -45,8 +52,10 @@ const std::array passes = {
     Pass{"expand-scans", "Writes out scans as shuffles and partial totals", onLaunches<expandScans>},
     Pass{"vectorize", "Chooses vector widths, ldmatrix, stmatrix and cp.async", onLaunches<vectorize>},
     Pass{"allocate-shared", "Places shared buffers, reusing bytes, and checks budgets", onLaunches<allocateShared>},
+    Pass{"allocate-tmem", "Places buffers in tensor memory, reusing columns", onLaunches<allocateTmem>},
     Pass{"insert-barriers", "Orders accesses that may cross threads", onLaunches<insertBarriers>},
     Pass{"lift-barriers", "Moves barriers out of branches that only some threads take", onLaunches<liftBarriers>},
+    Pass{"order-tmem", "Awaits tcgen05 gemms, and fences each hand-off of tensor memory", onLaunches<orderTmem>},
     Pass{"vectorize-serial", "Widens the accesses of short serial loops", onLaunches<vectorizeSerial>},
     // Lower.
     Pass{"lower-to-thread", "Writes out what one thread does", lowerToThread},

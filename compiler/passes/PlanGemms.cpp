@@ -26,24 +26,6 @@ std::string formatInstruction(tile::GemmOp gemm, int64_t width) {
   return llvm::formatv("n{0}k{1}", width, instructionK(gemm) * (gemm.getNibbles() ? 2 : 1));
 }
 
-/// Registers can be named only by constants, so this asks for the loops that a region's place depends on to be
-/// unrolled. Fails if it depends on anything else.
-bool unrollAround(tile::RegionOp region) {
-  SmallVector<scf::ForOp> loops;
-  auto isUnknown = [&](Value part) {
-    if (Operation *op = part.getDefiningOp())
-      return !isa<arith::ArithDialect>(op->getDialect()) && !isa<tile::FloorModOp>(op);
-    scf::ForOp loop = loops.emplace_back(scf::getForInductionVarOwner(part));
-    constexpr uint64_t maxTrips = 64;
-    return !loop || loop.getStaticTripCount().value_or(APInt::getMaxValue(64)).ugt(maxTrips) || stagesOf(loop) > 0;
-  };
-  if (llvm::any_of(region.getOffsets(), [&](Value offset) { return facts::dependsOn(offset, isUnknown); }))
-    return false;
-  for (scf::ForOp loop : loops)
-    loop->setAttr(tile::unrollAttr, UnitAttr::get(loop.getContext()));
-  return true;
-}
-
 bool isFloat8(DType dtype) { return isFloat(dtype) && bitsOf(dtype) == 8; }
 
 class GemmPlanner {
@@ -384,6 +366,22 @@ private:
 };
 
 } // namespace
+
+bool unrollAround(tile::RegionOp region) {
+  SmallVector<scf::ForOp> loops;
+  auto isUnknown = [&](Value part) {
+    if (Operation *op = part.getDefiningOp())
+      return !isa<arith::ArithDialect>(op->getDialect()) && !isa<tile::FloorModOp>(op);
+    scf::ForOp loop = loops.emplace_back(scf::getForInductionVarOwner(part));
+    constexpr uint64_t maxTrips = 64;
+    return !loop || loop.getStaticTripCount().value_or(APInt::getMaxValue(64)).ugt(maxTrips) || stagesOf(loop) > 0;
+  };
+  if (llvm::any_of(region.getOffsets(), [&](Value offset) { return facts::dependsOn(offset, isUnknown); }))
+    return false;
+  for (scf::ForOp loop : loops)
+    loop->setAttr(tile::unrollAttr, UnitAttr::get(loop.getContext()));
+  return true;
+}
 
 int64_t wgmmaColumns(tile::GemmOp gemm, int64_t warpColumns) {
   // A producer warp may be added, unless the author has given out roles.

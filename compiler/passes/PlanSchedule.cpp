@@ -1,6 +1,7 @@
 // Decides what concerns the whole launch: how registers are split between roles, whether results leave through shared
 // memory, whether blocks are persistent, and in which order they take their tiles.
 #include "facts/Liveness.h"
+#include "ir/Holds.h"
 #include "ir/Scalars.h"
 #include "ir/Thread.h"
 #include "passes/Gemms.h"
@@ -8,6 +9,7 @@
 #include "passes/Rewrite.h"
 #include "passes/SharedPlan.h"
 #include "passes/Stores.h"
+#include "passes/blackwell/Tmem.h"
 #include "support/Text.h"
 
 using namespace mlir;
@@ -40,7 +42,7 @@ public:
     else if (launch_.getMinBlocks())
       keepAuthoredBlocks();
     planTileOrder();
-    if (!collect<tile::GemmOp>(launch_).empty())
+    if (ir::holdsAny<tile::GemmOp, blackwell::GemmOp, blackwell::ScaledStepOp>(launch_))
       planStagedStores();
     if (hasProducer)
       planPersistence();
@@ -48,7 +50,8 @@ public:
 
 private:
   int blocksThatFit(int64_t sharedBytes) const {
-    return computeOccupancy(context_.gpu, threads_ + warpSize, sharedBytes, 0).blocksPerSm;
+    return std::min(computeOccupancy(context_.gpu, threads_ + warpSize, sharedBytes, 0).blocksPerSm,
+                    std::max(blocksByTmem(launch_), 1));
   }
 
   /// Loops of scalar work keep many more values alive than a bare chain of gemms does.
@@ -58,6 +61,7 @@ private:
       return static_cast<bool>(loop->getParentOfType<scf::ForOp>());
     });
     bool usesMma = llvm::any_of(collect<tile::GemmOp>(launch_), [](tile::GemmOp gemm) { return !gemm.getWgmma(); });
+    usesMma |= ir::holdsAny<blackwell::ScaledStepOp>(launch_);
     return static_cast<int>(std::min<int64_t>(buffers + (hasScalarWork || usesMma ? 64 : 32), registersPerSm));
   }
 
@@ -146,7 +150,7 @@ private:
   }
 
   bool blocksAreIndependent() {
-    return collect<scf::WhileOp>(launch_).empty() && collect<thread::GridSyncOp>(launch_).empty() &&
+    return collect<scf::WhileOp>(launch_).empty() && !ir::holdsAny<thread::GridSyncOp, blackwell::CancelOp>(launch_) &&
            !launch_.getCluster() && !foreignCodeMentions(launch_, {"blockIdx", "gridDim", "ctaid"}) &&
            llvm::all_of(collect<tile::AtomicOp>(launch_), [](tile::AtomicOp atomic) { return atomic->use_empty(); });
   }

@@ -127,7 +127,8 @@ void checkIndices(tile::LaunchOp launch, PassContext &context) {
 void checkRegisters(tile::LaunchOp launch, LaunchSummary &summary, PassContext &context) {
   tile::AllocOp largest;
   for (auto alloc : launch.getOps<tile::AllocOp>())
-    if (alloc.getType().getScope() != tile::Scope::Shared && alloc.getType().getRank() != 0 && !alloc->use_empty() &&
+    if (!llvm::is_contained({tile::Scope::Shared, tile::Scope::Tmem}, alloc.getType().getScope()) &&
+        alloc.getType().getRank() != 0 && !alloc->use_empty() &&
         (!largest || facts::registersOf(alloc) > facts::registersOf(largest)))
       largest = alloc;
   summary.largestFragment = largest ? ir::originOf(largest.getLoc()) : summary.origin;

@@ -43,8 +43,8 @@ void replaceByTmaStore(tile::CopyOp copy, Value source, PassContext &context, St
 std::optional<layout::SharedLayout> stagingTileOf(tile::CopyOp copy, const PassContext &context) {
   tile::RegionOp source = tile::regionOf(copy.getSource());
   tile::BufferType dest = tile::regionOf(copy.getDest()).getBufferType();
-  if (source.getBufferType().getScope() != tile::Scope::Fragment || dest.getScope() != tile::Scope::Global ||
-      pipelineAround(copy))
+  if (!llvm::is_contained({tile::Scope::Fragment, tile::Scope::Tmem}, source.getBufferType().getScope()) ||
+      dest.getScope() != tile::Scope::Global || pipelineAround(copy))
     return std::nullopt;
   layout::SharedLayout tile{source.getSqueezedShape(), bytesOf(dest.getDType())};
   tile.panelBytes = layout::SharedLayout::widestPanelBytes(tile.shape, tile.elementBytes);

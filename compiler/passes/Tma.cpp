@@ -1,6 +1,7 @@
 #include "passes/Tma.h"
 
 #include "facts/Accesses.h"
+#include "ir/Blackwell.h"
 #include "ir/HostExpr.h"
 #include "ir/Scalars.h"
 #include "passes/Contiguity.h"
@@ -111,7 +112,7 @@ bool TmaCopy::startsOnMultipleOf(int64_t alignmentBytes) const {
 bool TmaCopy::isBulk() const {
   auto tensor = tile::RegionOp(global).getBuffer().getDefiningOp<tile::TensorOp>();
   auto store = dyn_cast<tile::TmaStoreOp>(op);
-  if (tile.panelBytes != 0 || bytes() % 16 != 0 || !startsOnMultipleOf(16) ||
+  if (tile.panelBytes != 0 || op->hasAttr(blackwell::toLeaderAttr) || bytes() % 16 != 0 || !startsOnMultipleOf(16) ||
       !isa<BlockArgument>(tensor.getPointer()) || (store && store.getCombiner() != tile::Combiner::Replace) ||
       !isOneRun(extents, [&](size_t axis) { return tile.strideBytes(axis) / tile.elementBytes; }))
     return false;

@@ -14,7 +14,7 @@ constexpr int partitions = 4;
 constexpr int registerUnit = 8;
 constexpr int registersPerLane = registersPerSm / partitions / warpSize;
 
-constexpr std::array<Gpu, 10> gpus = {{
+constexpr std::array<Gpu, 12> gpus = {{
     {"A100", "NVIDIA A100-SXM4-80GB", "sm_80", 80, 108, 2048, 32, 164 * kib},
     {"RTX3090", "NVIDIA GeForce RTX 3090", "sm_86", 86, 82, 1536, 16, 100 * kib},
     {"A10", "NVIDIA A10", "sm_86", 86, 72, 1536, 16, 100 * kib},
@@ -24,7 +24,9 @@ constexpr std::array<Gpu, 10> gpus = {{
     {"H100-PCIe", "NVIDIA H100 PCIe", "sm_90a", 90, 114, 2048, 32, 228 * kib},
     {"H200", "NVIDIA H200", "sm_90a", 90, 132, 2048, 32, 228 * kib},
     {"B200", "NVIDIA B200", "sm_100a", 100, 148, 2048, 32, 228 * kib},
+    {"B300", "NVIDIA B300", "sm_103a", 103, 148, 2048, 32, 228 * kib},
     {"RTX5090", "NVIDIA GeForce RTX 5090", "sm_120", 120, 170, 1536, 24, 100 * kib},
+    {"GB10", "NVIDIA GB10", "sm_121a", 121, 48, 1536, 24, 100 * kib},
 }};
 
 int warpsOf(int threads) { return (threads + warpSize - 1) / warpSize; }

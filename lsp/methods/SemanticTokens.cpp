@@ -16,7 +16,9 @@ Object legend() {
 
 int modifiersOf(const SemanticToken &token) {
   constexpr int inactiveBit = 4;
-  return 1 << (token.type == SemanticToken::Type::Inactive ? inactiveBit : static_cast<int>(token.scope));
+  // Tensor memory holds accumulators, as fragments do.
+  auto scope = token.scope == language::MemoryScope::Tmem ? language::MemoryScope::Fragment : token.scope;
+  return 1 << (token.type == SemanticToken::Type::Inactive ? inactiveBit : static_cast<int>(scope));
 }
 
 void answer(const Session &session, const Query &query) {

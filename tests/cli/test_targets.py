@@ -2,7 +2,7 @@
 
 import pytest
 
-TARGETS = ["sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_120"]
+TARGETS = ["sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_103a", "sm_120", "sm_121a"]
 
 
 def launch_of(analyze, example, *flags, **values):

@@ -15,10 +15,14 @@ void Lowering::initializeBarriers() {
         thread::MbarrierInitOp::create(builder_, sharedBase(alloc) + static_cast<int64_t>(index) * 8, arrivals);
     thread::FenceProxyOp::create(builder_);
   });
+  if (hasTmem())
+    requestTmem();
   if (launch_.getCluster())
     createClusterBarrier();
   else
     thread::BarrierOp::create(builder_, 0, llvm::alignTo(plan_.threads, warpSize));
+  if (hasTmem())
+    receiveTmem();
 }
 
 void Lowering::createClusterBarrier() {

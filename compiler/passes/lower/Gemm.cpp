@@ -124,9 +124,13 @@ std::function<Value(Int, Int)> Lowering::describeOperand(tile::GemmOp gemm, unsi
     thread::PinOp::create(builder_, held);
     base = Int(builder_, thread::GetOp::create(builder_, builder_.getI32Type(), held, number(0)));
   }
-  tile::RegionOp region = tile::regionOf(gemm->getOperand(operand));
+  return describeMatrix(tile::regionOf(gemm->getOperand(operand)), isKMajor(gemm, operand), start, base, 0);
+}
+
+/// The same for any tile, where `base` is the address of shared memory.
+std::function<Value(Int, Int)> Lowering::describeMatrix(tile::RegionOp region, bool depthIsLast, Int start, Int base,
+                                                        int64_t otherFields) {
   layout::SharedLayout tile = sharedLayoutOf(region.getBuffer());
-  bool depthIsLast = isKMajor(gemm, operand);
   Ints origin = intsOf(region.getOffsets());
   size_t depthAxis = origin.size() - (depthIsLast ? 1 : 2);
   size_t otherAxis = origin.size() - (depthIsLast ? 2 : 1);
@@ -134,7 +138,7 @@ std::function<Value(Int, Int)> Lowering::describeOperand(tile::GemmOp gemm, unsi
   Int firstDepth = std::exchange(origin[depthAxis], number(0));
   origin[otherAxis] = origin[otherAxis] + start;
   Int address = base + sharedBase(region.getBuffer());
-  int64_t fields = descriptorFields(tile, depthIsLast);
+  int64_t fields = descriptorFields(tile, depthIsLast) | otherFields;
   Int low = ((address + sharedOffset(tile, origin, false)) & 0x3FFFF) / 16 + (fields & 0xFFFFFFFF);
   return [=, this](Int along, Int depth) -> Value {
     Ints step(origin.size(), number(0));

@@ -39,16 +39,19 @@ void Lowering::run() {
         lower(&op);
     lowerAddedRoles(roles[0], roles[1]);
   } else {
-    if (llvm::any_of(launch_.getOps<tile::AllocOp>(), [](tile::AllocOp alloc) { return alloc.getArrivalsAttr(); }))
+    if (hasTmem() ||
+        llvm::any_of(launch_.getOps<tile::AllocOp>(), [](tile::AllocOp alloc) { return alloc.getArrivalsAttr(); }))
       initializeBarriers();
     else if (!collect<tile::PeerCopyOp>(launch_).empty())
       createClusterBarrier();
     lowerBlock(*launch_.getBody());
     // A block's shared memory must outlive what its peers do to it.
     builder_.setLoc(launch_.getLoc());
-    if (launch_.getCluster())
+    if (launch_.getCluster() && !hasTmem())
       createClusterBarrier();
   }
+  if (hasTmem())
+    releaseTmem();
 
   SmallVector<Attribute> names(kernel_.getArgumentNames().getValue());
   for (const launch::TensorMap &map : plan_.tensorMaps)
@@ -96,7 +99,7 @@ void Lowering::createKernel() {
   warp_ = thread() / warpSize;
   // Through a shuffle, ptxas knows that the index is uniform, and keeps descriptors in uniform registers.
   bool needsUniformWarp =
-      llvm::any_of(collect<tile::RoleOp>(launch_), isNamed) ||
+      hasTmem() || llvm::any_of(collect<tile::RoleOp>(launch_), isNamed) ||
       llvm::any_of(collect<tile::GemmOp>(launch_), [](tile::GemmOp gemm) { return gemm.getWgmma(); });
   if (needsUniformWarp)
     warp_ = thread::ShuffleOp::create(builder_, tile::ShuffleKind::Index, warp_, number(0));
@@ -205,7 +208,9 @@ void Lowering::lower(Operation *op) {
       })
       .Case<scf::ForOp, scf::IfOp, scf::WhileOp>([&](auto) { lowerControl(op); })
       .Default([&](Operation *) {
-        if (!isa<tile::TileDialect>(op->getDialect()))
+        if (isa<blackwell::BlackwellDialect>(op->getDialect()))
+          lowerBlackwell(op);
+        else if (!isa<tile::TileDialect>(op->getDialect()))
           builder_.clone(*op, mapping_);
         else if (!lowerAsync(op))
           context_.fail(Code::InternalError, op->getLoc(),

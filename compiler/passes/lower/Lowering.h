@@ -1,10 +1,11 @@
 // Lowers one planned launch to a `thread.kernel`. It applies decisions and makes none.
 //
 // The class is implemented by family: Kernel.cpp (structure and scalar code), Roles.cpp, Async.cpp (signals and
-// waits), Memory.cpp (addresses), Parallel.cpp, Reduce.cpp, Gemm.cpp and Tma.cpp.
+// waits), Memory.cpp (addresses), Parallel.cpp, Reduce.cpp, Gemm.cpp, Tma.cpp, Tmem.cpp and Tcgen05.cpp.
 #pragma once
 
 #include "facts/Indices.h"
+#include "ir/Blackwell.h"
 #include "ir/Roles.h"
 #include "ir/Thread.h"
 #include "layout/SharedLayout.h"
@@ -127,6 +128,25 @@ private:
   void lowerWgmma(tile::GemmOp gemm);
   ir::Int registerIndex(tile::GemmOp gemm, unsigned operand, ir::Int row, ir::Int column);
   std::function<mlir::Value(ir::Int, ir::Int)> describeOperand(tile::GemmOp gemm, unsigned operand, ir::Int start);
+  std::function<mlir::Value(ir::Int, ir::Int)> describeMatrix(tile::RegionOp region, bool depthIsLast, ir::Int start,
+                                                              ir::Int base, int64_t otherFields);
+
+  // Tmem.cpp
+  bool hasTmem();
+  /// On either side of the barrier that starts the kernel.
+  void requestTmem();
+  void receiveTmem();
+  void releaseTmem();
+  ir::Int tmemAddressOf(mlir::Value region, ir::Int row, ir::Int column);
+  void lowerMove(blackwell::MoveOp move);
+  void lowerBlackwell(mlir::Operation *op);
+
+  // Tcgen05.cpp
+  void lowerTcgen05(blackwell::GemmOp gemm);
+  void lowerCopyScales(blackwell::CopyScalesOp copy);
+  void lowerTransposeScales(blackwell::TransposeScalesOp transpose);
+  mlir::Value loadScales(blackwell::ScaledStepOp step, unsigned side, ir::Int row);
+  void lowerScaledStep(blackwell::ScaledStepOp step);
 
   // Tma.cpp
   mlir::Value tensorMapOf(tile::RegionOp global, const layout::SharedLayout &tile, llvm::ArrayRef<int64_t> box);
@@ -147,6 +167,7 @@ private:
   mlir::Value warp_;
   mlir::Value threadInBlock_;
   mlir::Value warpInBlock_;
+  mlir::Value tmemBase_;
   /// Who meets at each named barrier; no threads where it is the author's.
   std::array<std::optional<ir::ThreadRange>, 16> barrierUsers_;
   Iteration iteration_;

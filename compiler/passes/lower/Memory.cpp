@@ -60,7 +60,7 @@ Value Lowering::createArray(const Twine &name, int64_t size, Type type) {
 }
 
 void Lowering::lowerAlloc(tile::AllocOp alloc) {
-  if (alloc.getOffset())
+  if (alloc.getOffset() && alloc.getType().getScope() == tile::Scope::Shared)
     thread::addToSharedMap(kernel_, sharedMapEntryOf(alloc));
   if (!isInRegisters(alloc))
     return;

@@ -37,12 +37,20 @@ void Lowering::lowerAddedRoles(tile::RoleOp producer, tile::RoleOp consumer) {
   builder_.setInsertionPointToStart(branch.elseBlock());
   if (std::optional<uint32_t> registers = producer.getRegisters())
     thread::SetMaxRegistersOp::create(builder_, *registers, false);
-  ir::createIf(builder_, producer.getCount() > warpSize ? warp().equals(producerWarp) : Value(), [&] {
-    ir::createIf(builder_, thread::ElectOp::create(builder_), [&] {
-      llvm::SaveAndRestore elected(threads_, ThreadRange{producer.getFirst(), 1});
-      lowerBlock(*producer.getBody());
+  for (auto role : launch_.getOps<tile::RoleOp>()) {
+    if (role == consumer)
+      continue;
+    builder_.setLoc(launch_.getLoc());
+    bool hasOtherWarps = plan_.threads > static_cast<int>(producer.getFirst()) + warpSize;
+    ir::createIf(builder_, hasOtherWarps ? warp().equals(role.getFirst() / warpSize) : Value(), [&] {
+      if (role != producer)
+        builder_.getBlock()->getParentOp()->setAttr(thread::roleAttr, builder_.getStrArrayAttr({role.getName()}));
+      ir::createIf(builder_, thread::ElectOp::create(builder_), [&] {
+        llvm::SaveAndRestore elected(threads_, ThreadRange{role.getFirst(), 1});
+        lowerBlock(*role.getBody());
+      });
     });
-  });
+  }
   builder_.setLoc(launch_.getLoc());
   builder_.setInsertionPointToStart(branch.thenBlock());
   if (std::optional<uint32_t> registers = consumer.getRegisters())
@@ -53,6 +61,7 @@ void Lowering::lowerAddedRoles(tile::RoleOp producer, tile::RoleOp consumer) {
   builder_.setInsertionPointToStart(prefetch.thenBlock());
   for (Value map : kernel_.getBody()->getArguments().take_back(plan_.tensorMaps.size()))
     thread::PrefetchMapOp::create(builder_, map);
+  builder_.setInsertionPointAfter(branch);
 }
 
 /// Whether this thread, one of `candidates`, is one of `threads`; null if they all are.

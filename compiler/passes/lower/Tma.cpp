@@ -77,17 +77,23 @@ void Lowering::issueTma(Operation *op, Value barrier, uint32_t multicast) {
          llvm::zip_equal(copy.global.getOffsets(), alongTensor(copy.global, copy.extents, origin, 0)))
       coordinates.insert(coordinates.begin(), intOf(offset).resize(32) + step);
     Value start = base + copy.tile.offsetBytes(origin);
-    if (barrier)
-      thread::TmaLoadOp::create(builder_, map, start, barrier, coordinates, multicast);
-    else
+    if (!barrier)
       thread::TmaStoreOp::create(builder_, map, start, coordinates, cast<tile::TmaStoreOp>(op).getCombiner());
+    else if (auto load = thread::TmaLoadOp::create(builder_, map, start, barrier, coordinates, multicast);
+             op->hasAttr(blackwell::toLeaderAttr))
+      load->setAttr(blackwell::toLeaderAttr, builder_.getUnitAttr());
   }
 }
 
 void Lowering::lowerTmaLoad(tile::TmaLoadOp load) {
   Value barrier = barrierOffset(load.getBarriers(), load.getIndex());
+  bool isPaired = load->hasAttr(blackwell::toLeaderAttr);
   if (load.getAnnounces())
-    thread::MbarrierSignalOp::create(builder_, tile::Signal::Expect, barrier, number(TmaCopy(load).bytes()), Value());
+    ir::createIf(builder_, isPaired ? ir::Int(builder_, thread::ClusterRankOp::create(builder_)).equals(0) : Value(),
+                 [&] {
+                   Value bytes = number(TmaCopy(load).bytes() * (isPaired ? 2 : 1));
+                   thread::MbarrierSignalOp::create(builder_, tile::Signal::Expect, barrier, bytes, Value());
+                 });
   uint32_t ranks = load.getMulticast();
   if (ranks == 0)
     return issueTma(load, barrier, 0);

@@ -1,0 +1,155 @@
+// Turns copies and fills of tensor memory into moves to and from fragments that suit the instructions, and adds the
+// shared words that lowering needs.
+#include "passes/Gemms.h"
+#include "passes/Rewrite.h"
+#include "passes/blackwell/Passes.h"
+#include "passes/blackwell/Tmem.h"
+
+using namespace mlir;
+using tw::ir::Int;
+
+namespace tw::passes {
+namespace {
+
+/// What a thread holds at once of a tile that only passes through its registers.
+constexpr int64_t sliceColumns = 64;
+
+size_t lastWideAxis(tile::RegionOp region) {
+  size_t axis = region.getExtents().size() - 1;
+  while (axis > 0 && region.getExtents()[axis] == 1)
+    --axis;
+  return axis;
+}
+
+size_t firstWideAxis(tile::RegionOp region) {
+  return llvm::find_if(region.getExtents(), [](int64_t extent) { return extent != 1; }) - region.getExtents().begin();
+}
+
+class MoveExpander {
+public:
+  MoveExpander(const facts::Access &access, PassContext &context)
+      : op_(access.op()), isLoad_(access.reads), tmem_(tile::regionOf(access.operand->get())), context_(context),
+        builder_(op_->getLoc(), op_), spread_(*Spread::of(tmem_, ir::threadsOf(op_))) {}
+
+  void run() {
+    expand(tmem_, isa<tile::CopyOp>(op_) ? tile::regionOf(op_->getOperand(isLoad_ ? 1 : 0)) : nullptr);
+    op_->erase();
+  }
+
+private:
+  /// `other` is null for a fill.
+  void expand(tile::RegionOp tmem, tile::RegionOp other) {
+    if (size_t axis = firstWideAxis(tmem); axis + 2 < tmem.getExtents().size()) {
+      for (int64_t index = 0; index < tmem.getExtents()[axis]; ++index)
+        expand(part(tmem, axis, index, 1), other ? part(other, firstWideAxis(other), index, 1) : nullptr);
+      return;
+    }
+    bool isFragment = other && other.getBufferType().getScope() == tile::Scope::Fragment;
+    if (isFragment && anchor(other, tmem))
+      return move(tmem, other);
+    int64_t columns = tmem.getExtents().back();
+    int64_t unit = spread_.columnUnit() * spread_.columnGroups;
+    int64_t width = isFragment ? columns : std::min(columns, sliceColumns * spread_.columnGroups);
+    while (columns % width != 0)
+      width -= unit;
+    for (int64_t start = 0; start < columns; start += width)
+      moveThroughOwn(part(tmem, tmem.getExtents().size() - 1, start, width),
+                     other && width != columns ? part(other, lastWideAxis(other), start, width) : other);
+  }
+
+  tile::RegionOp part(tile::RegionOp region, size_t axis, int64_t start, int64_t extent) {
+    return partOf(builder_, region, axis, Int(builder_, start), extent);
+  }
+
+  tile::LayoutAttr layoutFor(ArrayRef<int64_t> shape) {
+    return tile::LayoutAttr::get(builder_.getContext(), spread_.layoutFor(shape));
+  }
+
+  /// Gives the fragment the instructions' layout, if they can then use the region where it lies.
+  bool anchor(tile::RegionOp region, tile::RegionOp tmem) {
+    tile::AllocOp fragment = facts::allocOf(region);
+    ArrayRef<int64_t> shape = fragment.getType().getShape();
+    ArrayRef<int64_t> extents = tmem.getExtents().take_back(2);
+    if (shape.size() < 2 || region.getExtents().take_back(2) != extents || shape.take_back(2)[0] != extents[0] ||
+        fragment.getType().getDType() != tmem.getBufferType().getDType())
+      return false;
+    facts::Indices facts;
+    if (shape.back() != extents[1] && (spread_.columnGroups != 1 || shape.back() % spread_.columnUnit() != 0 ||
+                                       facts.alignmentOf(region.getOffsets().back()) < spread_.columnUnit()))
+      return false;
+    for (auto [offset, extent, size] : llvm::zip_equal(region.getOffsets(), region.getExtents(), shape))
+      if (!facts.rangeOf(offset).isWithin(0, size - extent))
+        return false;
+    if ((fragment.getLayoutAttr() && fragment.getLayoutAttr() != layoutFor(shape)) || !unrollAround(region))
+      return false;
+    fragment.setLayoutAttr(layoutFor(shape));
+    return true;
+  }
+
+  void moveThroughOwn(tile::RegionOp tmem, tile::RegionOp other) {
+    ArrayRef<int64_t> shape = tmem.getExtents().take_back(2);
+    tile::AllocOp own = createBuffer(builder_, facts::nameOf(tmem) + ".held", shape, tmem.getBufferType().getDType(),
+                                     tile::Scope::Fragment);
+    own.setLayoutAttr(layoutFor(shape));
+    tile::RegionOp whole = tile::regionOf(wholeOf(builder_, own));
+    if (isLoad_)
+      move(tmem, whole);
+    if (other)
+      tile::CopyOp::create(builder_, isLoad_ ? whole : other, isLoad_ ? other : whole, false);
+    else
+      tile::FillOp::create(builder_, cast<tile::FillOp>(op_).getValue(), whole);
+    if (!isLoad_)
+      move(tmem, whole);
+  }
+
+  void move(tile::RegionOp tmem, tile::RegionOp registers) {
+    blackwell::MoveOp::create(builder_, isLoad_ ? tmem : registers, isLoad_ ? registers : tmem);
+    if (op_->hasAttr(attrs::why))
+      context_.note(Note::Kind::Copy, op_->getLoc(),
+                    llvm::formatv("tcgen05.{0} {1}.x{2}", isLoad_ ? "ld" : "st", spread_.instructionShape(),
+                                  spread_.repeatsFor(tmem.getExtents().back())),
+                    llvm::formatv("threads {0} to {1}; each warp moves its own quarter of the lanes",
+                                  spread_.threads.first, spread_.threads.end() - 1));
+  }
+
+  Operation *op_;
+  bool isLoad_;
+  tile::RegionOp tmem_;
+  PassContext &context_;
+  ir::Builder builder_;
+  Spread spread_;
+};
+
+/// Each range of threads that waits for its own gemms gets an mbarrier.
+void addGemmBarriers(ir::Builder &builder, tile::LaunchOp launch) {
+  SmallVector<ir::ThreadRange> ranges;
+  for (blackwell::GemmOp gemm : collect<blackwell::GemmOp>(launch)) {
+    if (!gemm.getWaits())
+      continue;
+    if (!llvm::is_contained(ranges, ir::threadsOf(gemm)))
+      ranges.push_back(ir::threadsOf(gemm));
+    gemm->setAttr(attrs::gemmBarrier,
+                  builder.getI64IntegerAttr(llvm::find(ranges, ir::threadsOf(gemm)) - ranges.begin()));
+  }
+  if (ranges.empty())
+    return;
+  tile::AllocOp barriers = createBuffer(builder, "gemms.done", std::ssize(ranges), DType::Int64, tile::Scope::Shared);
+  barriers.setArrivals(SmallVector<int32_t>(ranges.size(), 1));
+  barriers->setAttr(attrs::gemmBarrier, builder.getUnitAttr());
+}
+
+} // namespace
+
+void expandTmem(tile::LaunchOp launch, PassContext &context) {
+  if (!context.gpu.hasTmem() || tmemAccessesOf(launch).empty())
+    return;
+  for (const facts::Access &access : tmemAccessesOf(launch))
+    if (isa<tile::CopyOp, tile::FillOp>(access.op()))
+      MoveExpander(access, context).run();
+  ir::Builder builder(launch.getLoc(), launch.getBody(), launch.getBody()->begin());
+  addGemmBarriers(builder, launch);
+  createBuffer(builder, "tmem.address", 1, DType::Int32, tile::Scope::Shared)
+      ->setAttr(attrs::tmemAddress, builder.getUnitAttr());
+}
+
+} // namespace tw::passes

@@ -1,0 +1,131 @@
+#include "passes/blackwell/Tmem.h"
+
+#include "facts/Indices.h"
+#include "ir/Holds.h"
+#include "ir/Scalars.h"
+
+#include <numeric>
+
+using namespace mlir;
+using tw::layout::Digit;
+
+namespace tw::passes {
+namespace {
+
+/// A longer run must lie in consecutive registers, which ptxas finds hard to arrange when they are short.
+constexpr int64_t mostRegistersAtOnce = 32;
+
+bool isScalarWork(Operation *op) {
+  return op->getNumRegions() == 0 && (isMemoryEffectFree(op) || isa<tile::LoadOp>(op));
+}
+
+} // namespace
+
+tile::BufferType typeOfMemory(Value memory) {
+  tile::RegionOp region = tile::regionOf(memory);
+  return region ? region.getBufferType() : tile::bufferTypeOf(memory);
+}
+
+SmallVector<facts::Access> tmemAccessesOf(Operation *op) {
+  return llvm::filter_to_vector(facts::accessesOf(op),
+                                [](const facts::Access &access) { return access.scope == tile::Scope::Tmem; });
+}
+
+bool isPair(tile::LaunchOp launch) {
+  return ir::holds(*launch, [](Operation *op) {
+    return isa<blackwell::GemmOp, blackwell::CommitOp, blackwell::CopyScalesOp>(op) && op->hasAttr("pair");
+  });
+}
+
+int64_t columnsOf(tile::AllocOp alloc) {
+  return blackwell::TmemShape(alloc.getType()).columns * static_cast<int64_t>(alloc.getSlots().value_or(1));
+}
+
+int blocksByTmem(tile::LaunchOp launch) {
+  int64_t columns = 0;
+  for (auto alloc : launch.getOps<tile::AllocOp>())
+    columns += isInTmem(alloc) ? columnsOf(alloc) : 0;
+  return columns == 0 ? INT_MAX : static_cast<int>(tmemColumns / llvm::PowerOf2Ceil(columns));
+}
+
+tile::RegionOp partOf(ir::Builder &builder, tile::RegionOp region, size_t axis, ir::Int start, int64_t extent) {
+  SmallVector<Value> offsets(region.getOffsets());
+  SmallVector<int64_t> extents(region.getExtents());
+  offsets[axis] = ir::Int(builder, offsets[axis]) + start.resize(offsets[axis].getType().getIntOrFloatBitWidth());
+  extents[axis] = extent;
+  return tile::RegionOp::create(builder, region.getBuffer(), offsets, extents);
+}
+
+Operation *nextStatement(Operation *op) {
+  do
+    op = op->getNextNode();
+  while (op && isScalarWork(op));
+  return op;
+}
+
+Operation *previousStatement(Operation *op) {
+  do
+    op = op->getPrevNode();
+  while (op && isScalarWork(op));
+  return op;
+}
+
+std::optional<Spread> Spread::of(tile::RegionOp region, ir::ThreadRange available) {
+  tile::BufferType type = region.getBufferType();
+  Spread spread{.isHalf = blackwell::TmemShape(type).rows == tmemLanes / 2, .elementBytes = bytesOf(type.getDType())};
+  int64_t rows = region.getExtents().take_back(2)[0];
+  int64_t columns = region.getExtents().back();
+  Value top = region.getOffsets().take_back(2)[0];
+  facts::Indices facts;
+  if (columns % spread.columnUnit() != 0 || facts.alignmentOf(region.getOffsets().back()) * spread.elementBytes < 4)
+    return std::nullopt;
+  if (!spread.isHalf && rows < tmemLanes) {
+    int64_t lane = ir::constantOf(top).value_or(-1) % tmemLanes;
+    spread.threads = {available.first + llvm::mod(lane - available.first, tmemLanes), rows};
+    bool fits = lane >= 0 && lane + rows <= tmemLanes && spread.threads.isWholeWarps();
+    return fits && available.contains(spread.threads) ? std::optional(spread) : std::nullopt;
+  }
+  if (rows % (spread.isHalf ? tmemLanes / 2 : tmemLanes) != 0 || facts.alignmentOf(top) < tmemLanes)
+    return std::nullopt;
+  auto first = static_cast<int64_t>(llvm::alignTo(available.first, warpGroupSize));
+  for (int64_t groups = (available.end() - first) / warpGroupSize; groups > 0; --groups) {
+    spread.threads = {first, groups * warpGroupSize};
+    spread.rowGroups = spread.isHalf ? 1 : std::gcd(groups, rows / tmemLanes);
+    spread.columnGroups = groups / spread.rowGroups;
+    if (columns % (spread.columnGroups * spread.columnUnit()) == 0)
+      return spread;
+  }
+  return std::nullopt;
+}
+
+int64_t Spread::columnUnit() const { return isHalf ? std::max<int64_t>(16 / elementBytes, 8) : 4 / elementBytes; }
+
+layout::Layout Spread::layoutFor(ArrayRef<int64_t> shape) const {
+  int64_t rows = shape.take_back(2)[0];
+  int64_t columns = shape.back();
+  int64_t own = columns / columnGroups;
+  Digit group = Digit::thread(columnGroups, warpGroupSize * rowGroups);
+  int64_t rowThreads = threads.count / columnGroups;
+  // Slot strides give only the order of the digits.
+  SmallVector<layout::Axis, 2> axes;
+  if (isHalf)
+    axes = {
+        {rows, {Digit::thread(8, 4), Digit::slot(2, 2), Digit::thread(4, warpSize)}},
+        {columns, {Digit::slot(columnUnit() / 4, 1), Digit::thread(4, 1), Digit::slot(own / columnUnit(), 3), group}}};
+  else
+    axes = {{rows, {Digit::thread(rowThreads, 1), Digit::slot(rows / rowThreads, 2)}},
+            {columns, {Digit::slot(own, 1), group}}};
+  int64_t order = 4;
+  for (int64_t size : llvm::reverse(shape.drop_back(2)))
+    axes.insert(axes.begin(), {size, {Digit::slot(size, order++)}});
+  return {axes, threads.count};
+}
+
+StringRef Spread::instructionShape() const { return !isHalf ? "32x32b" : elementBytes == 4 ? "16x256b" : "16x128b"; }
+
+int64_t Spread::repeatsFor(int64_t columns) const {
+  int64_t registers = !isHalf ? 1 : elementBytes == 4 ? 4 : 2;
+  return std::gcd(columns / columnGroups / columnUnit(), mostRegistersAtOnce / registers);
+}
+
+} // namespace tw::passes
