@@ -188,6 +188,8 @@ private:
       return module(python, "tvm.tir");
     if (name == "DataType" || (name == "const" && parent == "tvm.tir"))
       return findBuiltin(python, hostFunctions(), name, log_, "tvm.");
+    if (name == "PrimExpr" && parent.starts_with("tvm.ir"))
+      return findNodeClass(python, name, std::nullopt);
     if (parent == "tvm.tir" && (name == "op" || name == "expr"))
       return module(python, parent);
     return parent == "tvm.tir" ? findNodeClass(python, name, implemented(python, name)) : std::nullopt;

@@ -148,7 +148,7 @@ HostedTrace traceHosted(Interpreter &python, python::SourceModule &module, llvm:
   HostedTrace result;
   result.kernel.gpu = &python.gpu;
   result.kernel.program = ir::Program::create();
-  Interpreter::Outcome outcome = python.runTask(module, [&] {
+  auto work = [&] {
     Value failure = python.attempt([&] {
       if (HostedCall call = describe(); !python.stopped())
         trace(python, call, result);
@@ -156,7 +156,8 @@ HostedTrace traceHosted(Interpreter &python, python::SourceModule &module, llvm:
     });
     if (!python.stopped())
       result.cause = failure.as<Unknown>();
-  });
+  };
+  Interpreter::Outcome outcome = python.runTask(module, work, python::maxSteps);
   if (!outcome.findings.empty())
     result.cause = outcome.findings.front().cause;
   if (result.wanted.empty() || result.cause)
@@ -176,6 +177,30 @@ Kernel withOptions(Interpreter &python, python::SourceModule &module, const Node
   return kernel;
 }
 
+HostedOptions optionsOf(Interpreter &python, const Kernel &traced) {
+  tile::FuncOp func = *traced.program.module().getOps<tile::FuncOp>().begin();
+  auto isPassed = [](mlir::Attribute entry) {
+    return mlir::cast<mlir::DictionaryAttr>(entry).getAs<mlir::StringAttr>("kind") != "symbol";
+  };
+  Values outputs, flags;
+  for (int32_t index : func.getReturns())
+    outputs.push_back(Value::integer(-llvm::count_if(func.getParameters().getValue().drop_front(index), isPassed)));
+  auto *configs = python.make<python::Dict>();
+  for (mlir::NamedAttribute entry : func.getConfigAttr()) {
+    Value key = python.string(entry.getName().getValue());
+    if (auto words = mlir::dyn_cast<mlir::ArrayAttr>(entry.getValue()))
+      for (StringRef word : words.getAsValueRange<mlir::StringAttr>())
+        flags.push_back(python.string(word));
+    else if (auto flag = mlir::dyn_cast<mlir::BoolAttr>(entry.getValue()))
+      configs->setItem(python, key, Value::boolean(flag.getValue()));
+    else if (auto number = mlir::dyn_cast<mlir::IntegerAttr>(entry.getValue()))
+      configs->setItem(python, key, Value::integer(number.getInt()));
+    else if (auto text = mlir::dyn_cast<mlir::StringAttr>(entry.getValue()))
+      configs->setItem(python, key, python.string(text.getValue()));
+  }
+  return {traced.name, python.list(std::move(outputs)), configs, python.list(std::move(flags))};
+}
+
 Diagnostic diagnosticOf(const Unknown &cause) {
   Diagnostic finding(cause.code, cause.where.origin(), cause.reason);
   llvm::append_range(finding.related, cause.related);
@@ -183,11 +208,12 @@ Diagnostic diagnosticOf(const Unknown &cause) {
 }
 
 bool belongsToKernel(Value value) {
-  auto *expr = value.as<Expr>();
-  if (expr)
+  if (auto *vector = value.as<Vector>())
+    return llvm::any_of(vector->lanes, [](Expr *lane) { return belongsToKernel(lane); });
+  if (auto *expr = value.as<Expr>())
     return expr->kind == Expr::Kind::Bound || expr->touchesMemory || expr->variesByThread || expr->variesByBlock;
   return value.as<Buffer>() || value.as<Reference>() || value.as<Region>() || value.as<Address>() ||
-         value.as<Pointer>() || value.as<Vector>();
+         value.as<Pointer>();
 }
 
 Value makeMacro(Interpreter &python, python::Function &function) {

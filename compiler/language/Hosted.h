@@ -45,6 +45,9 @@ struct HostedOptions {
 Kernel withOptions(Interpreter &python, python::SourceModule &module, const Node &definition, const Kernel &traced,
                    llvm::function_ref<HostedOptions()> describe);
 
+/// What the kernel's own body has set. Its outputs are counted from its last parameter.
+HostedOptions optionsOf(Interpreter &python, const Kernel &traced);
+
 Diagnostic diagnosticOf(const Unknown &cause);
 /// Whether it stands for something inside one kernel, so that making it again would not give the same thing.
 bool belongsToKernel(Value value);

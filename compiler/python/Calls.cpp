@@ -360,6 +360,9 @@ Value Interpreter::runBody(Function &function, Scope &scope, bool isTraced) {
 
 Value Interpreter::super() {
   Function *method = frame().function;
+  Host *host = method && !method->owner && !method->parameters().empty() ? hostOf(*this) : nullptr;
+  if (std::optional<Value> owner = host ? host->findGlobal(method->module, "__class__") : std::nullopt)
+    return host->ask("make_super", {*owner, frame().scope->names.lookup(method->parameters()[0]->text)});
   if (!method || !method->owner || method->parameters().empty())
     return unknown("`super()` is not evaluated here");
   return makeSuper(*this, *method->owner, frame().scope->names.lookup(method->parameters()[0]->text));

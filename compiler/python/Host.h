@@ -16,8 +16,10 @@ public:
   virtual bool owns(Value value) const = 0;
   /// Calls the function of this name in `python/tilewright/_host.py`.
   virtual Value ask(StringRef operation, ArrayRef<Value> operands) = 0;
-  /// A module's name or a builtin, as it is now.
+  /// A free variable, a module's name or a builtin, as it is now. Each function of the host's has a module of its own.
   virtual std::optional<Value> findGlobal(SourceModule &module, StringRef name) = 0;
+  /// Sets a free variable of the module's function. Says whether it has one of this name.
+  virtual bool setFree(SourceModule &module, StringRef name, Value value) = 0;
   /// The dict of a module's names.
   virtual Value globalsOf(SourceModule &module) = 0;
   /// The host's exception for what has stopped evaluation.

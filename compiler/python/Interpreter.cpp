@@ -62,7 +62,8 @@ bool Interpreter::spend(int64_t steps) {
   task_.fuel -= steps;
   steps_ += steps;
   if (task_.fuel < 0 || steps_ > maxSteps)
-    stopAtLimit("evaluating this takes more than the limit of 2 million steps");
+    stopAtLimit(llvm::Twine("evaluating this takes more than the limit of ") + (hostOf(*this) ? "20" : "2") +
+                " million steps");
   return !task_.stop;
 }
 
@@ -252,7 +253,9 @@ void Interpreter::store(StringRef name, Value value) {
   }
   while (isOuter && scope->parent && !scope->names.contains(name))
     scope = scope->parent;
-  scope->names[name] = value;
+  Host *host = isOuter && !scope->names.contains(name) ? hostOf(*this) : nullptr;
+  if (!host || !host->setFree(*frame().module, name, value))
+    scope->names[name] = value;
 }
 
 void Interpreter::poison(const Node &node, Unknown *cause) {

@@ -136,7 +136,9 @@ Value World::fromOther(PyObject *object) {
   else if (python::Function *function = kind == "macro" ? makeFunction(detail) : nullptr)
     value = language::makeMacro(python, *function);
   if (value.isNone() || (kind == "torch" && value.isUnknown()))
-    value = python.make<Handle>(*this, Ref::borrow(object), name.str(), smallInteger(object));
+    value = python.make<Handle>(*this, Ref::borrow(object), (kind == "path" ? kind : name).str(), smallInteger(object));
+  if (kind == "path")
+    value.as<Handle>()->path = python.string(name).string();
   return python.stopped() ? python.stopped() : remember(object, value);
 }
 

@@ -3,6 +3,9 @@
 #include "python/native/Module.h"
 
 #include "language/Hosted.h"
+#include "launch/PlanJson.h"
+
+#include "llvm/Support/FormatVariadic.h"
 
 namespace tw::native {
 namespace {
@@ -108,6 +111,25 @@ PyObject *compile(PyObject *self, PyObject *arguments) {
   return compileKernel(std::move(kernel), traced.trees).release();
 }
 
+PyObject *options(PyObject *self, void *) {
+  const language::Kernel &kernel = TraceBox::of(self).kernel;
+  World world(*kernel.gpu);
+  Ref result;
+  world.python.runTask(world.blank, [&] {
+    language::HostedOptions own = language::optionsOf(world.python, kernel);
+    result = world.toPython(world.python.tuple({own.outIdx, own.passConfigs, own.compileFlags}));
+  });
+  return result.release();
+}
+
+PyObject *signature(PyObject *self, void *) {
+  const language::Kernel &kernel = TraceBox::of(self).kernel;
+  launch::LaunchPlan plan{kernel.gpu->target.str()};
+  if (llvm::Error error = kernel.program.signature().moveInto(plan.signature))
+    return raise(makeError(Diagnostic(Code::InternalError, {kernel.range}, llvm::toString(std::move(error))), {}));
+  return makeString(llvm::formatv("{0}", launch::toJSON(plan)).str()).release();
+}
+
 PyObject *cardOf(PyObject *, PyObject *name) {
   const Gpu *gpu = gpuOf(name);
   return gpu ? makeString(gpu->name).release() : nullptr;
@@ -118,6 +140,8 @@ PyObject *cardOf(PyObject *, PyObject *name) {
 bool addTraces(PyObject *module) {
   static PyGetSetDef properties[] = {
       {"ir", [](PyObject *self, void *) { return makeString(TraceBox::of(self).kernel.program.print()).release(); }},
+      {"options", options},
+      {"signature", signature},
       {}};
   static PyMethodDef methods[] = {{"compile", compile, METH_VARARGS, nullptr}, {}};
   static PyType_Slot slots[] = {{Py_tp_dealloc, reinterpret_cast<void *>(TraceBox::destroy)},

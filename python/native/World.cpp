@@ -84,6 +84,10 @@ Unknown *World::caught() {
 Ref World::errorFor(Unknown &cause, StringRef also) {
   if (hasRaised(cause))
     return raised_[&cause];
+  // Its traceback has the lines of the helpers that it came through.
+  for (const auto &[reported, earlier] : reported_)
+    if (earlier == &cause && also.empty())
+      return reported;
   Ref error = makeError(language::diagnosticOf(cause), trees, cause.exception.empty() ? also : cause.exception);
   if (error)
     reported_.emplace_back(error, &cause);
@@ -124,6 +128,14 @@ Value World::cross(ArrayRef<Value> operands, llvm::function_ref<Ref(ArrayRef<Ref
 
 Value World::ask(StringRef operation, ArrayRef<Value> operands) {
   return cross(operands, [&](ArrayRef<Ref> objects) { return callHost(operation.str().c_str(), objects); });
+}
+
+bool World::setFree(python::SourceModule &module, StringRef name, Value value) {
+  Ref cells = namespaces_.lookup(&module).cells;
+  PyObject *cell = cells ? PyDict_GetItemString(cells.get(), name.str().c_str()) : nullptr;
+  if (cell)
+    ask("set_attribute", {fromPython(cell), python.string("cell_contents"), value});
+  return cell != nullptr;
 }
 
 Value World::globalsOf(python::SourceModule &module) { return namespaces_.lookup(&module).globals; }

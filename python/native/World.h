@@ -53,6 +53,7 @@ public:
   bool owns(Value value) const override;
   Value ask(StringRef operation, ArrayRef<Value> operands) override;
   std::optional<Value> findGlobal(python::SourceModule &module, StringRef name) override;
+  bool setFree(python::SourceModule &module, StringRef name, Value value) override;
   Value globalsOf(python::SourceModule &module) override;
   Value exceptionOf(Unknown &raised) override;
   bool hasRaised(const Unknown &raised) const override { return raised_.contains(&raised); }
@@ -97,7 +98,6 @@ private:
     python::Values values;
   };
 
-  /// Each function of Python's has a module of its own, which holds its free variables too.
   struct Namespace {
     Ref cells;
     Handle *globals = nullptr;
@@ -132,6 +132,7 @@ public:
   std::string typeName() const override { return type_; }
   bool isComplete() const override { return true; }
   std::optional<int64_t> index() const override { return number_; }
+  std::optional<StringRef> string() const override { return path; }
   std::optional<Value> attribute(python::Interpreter &python, StringRef name) override;
   std::optional<Value> call(python::Interpreter &python, python::Arguments arguments) override;
   std::optional<Value> item(python::Interpreter &python, Value index) override;
@@ -142,6 +143,7 @@ public:
   bool setItem(python::Interpreter &python, Value index, Value value) override;
 
   const Ref object;
+  std::optional<StringRef> path; ///< Of an `os.PathLike`.
 
 private:
   World &world_;

@@ -1,4 +1,4 @@
-"""What the evaluator asks of Python while it traces. `compiler/python/Host.h` and `python/native` call these by name."""
+"""What the evaluator asks of Python while it traces. `python::Host` and `python/native` call these by name."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import importlib
 import linecache
 import numbers
 import operator
+import os
 import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
@@ -38,7 +39,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 attribute, set_attribute, delete_attribute = getattr, setattr, delattr
 item, set_item, delete_item = operator.getitem, operator.setitem, operator.delitem
 truth, elements, iterate = bool, tuple, iter
-keywords, make_set, make_range, matches = dict, set, range, isinstance
+keywords, make_set, make_range, make_super, matches = dict, set, range, super, isinstance
 
 
 def classify(value: Any) -> tuple[str, Any]:
@@ -62,6 +63,8 @@ def classify(value: Any) -> tuple[str, Any]:
         return "slice", (None, None, "...") if value is ... else (value.start, value.stop, value.step)
     if issubclass(kind, str):
         return "plain", str.__str__(value)
+    if issubclass(kind, os.PathLike):
+        return "path", os.fsdecode(value)
     if kind.__module__ == "torch" and kind.__name__ == "dtype":
         return "torch", str(value).removeprefix("torch.")
     if kind.__module__ == "numpy" and (isinstance(value, numbers.Real) or kind.__name__ in ("bool", "bool_")):

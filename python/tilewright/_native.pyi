@@ -29,6 +29,12 @@ def parse(path: str, text: str, /) -> tuple[tuple[str, int, int, Definition], ..
 class Trace:
     @property
     def ir(self) -> str: ...
+    @property
+    def signature(self) -> str:
+        """A launch plan with no launches, as JSON."""
+    @property
+    def options(self) -> tuple[list[int], dict[str, object], list[str]]:
+        """The outputs, pass configs and compile flags that the body gives."""
     def compile(self, name: str, out_idx: object, pass_configs: object, compile_flags: object, /) -> Kernel: ...
 
 def trace(

@@ -18,6 +18,8 @@ provided: dict[str, tuple[str, str]] = {
     "DataType": ("values", "dtype"),
     "dtype": ("values", "dtype"),
     "get_tvm_dtype": ("values", "dtype"),
+    "InternalError": ("errors", "KernelError"),
+    "TVMError": ("errors", "TilewrightError"),
     "GemmWarpPolicy": ("language", "GemmWarpPolicy"),
     "PrimFunc": ("tracing", "PrimFunc"),
     "prim_func": ("tracing", "prim_func"),
@@ -25,6 +27,14 @@ provided: dict[str, tuple[str, str]] = {
     "inline": ("macros", "macro"),
     "meta_class": ("macros", "meta_class"),
 }
+# What programs ask of the installation before they choose a back end.
+_ANSWERS = {
+    "check_hip_availability": lambda: False,
+    "check_metal_availability": lambda: False,
+    "is_nvrtc_available": True,
+}
+# Those that have a name which we provide.
+_TVM_MODULES = ("base", "error", "ir", "runtime")
 # `tilelang.language` exports none of these, but they can be imported from it.
 _LANGUAGE_MODULES = (
     "builtin",
@@ -63,7 +73,9 @@ def _is_module(found: object) -> bool:
 def _exports(path: str) -> list[str]:
     if path != "T":
         raise AttributeError("__all__")
-    return list(_native.language_names())
+    from .language.dtypes import _all_dtypes
+
+    return sorted({*_native.language_names(), *_all_dtypes})
 
 
 def _find(module: str, name: str) -> Any:
@@ -78,7 +90,11 @@ def _find(module: str, name: str) -> Any:
     if name in provided and not (name == "macro" and path.endswith("intrinsics")):
         home, own = provided[name]
         return getattr(importlib.import_module(f"{__package__}.{home}"), own)
+    if name in _ANSWERS:
+        return _ANSWERS[name]
     found = apply("name", path, name)
+    if isinstance(found, Missing) and path.startswith("tvm") and name in _TVM_MODULES:
+        return importlib.import_module(f"{module}.{name}")
     return importlib.import_module(f"{module}.{name}") if _is_module(found) else found
 
 

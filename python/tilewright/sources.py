@@ -14,10 +14,8 @@ from typing import Any, NamedTuple
 from . import _native
 from .errors import KernelError
 
-Definitions = tuple[tuple[str, int, int, _native.Definition], ...]
-
 # By the identity of a code object, since two that differ only in their annotations are equal.
-_definitions: dict[int, tuple[weakref.ref[CodeType], Definitions]] = {}
+_texts: dict[int, tuple[weakref.ref[CodeType], str]] = {}
 _parse = functools.lru_cache(maxsize=64)(_native.parse)
 
 
@@ -56,22 +54,26 @@ def _words_of(definition: _native.Definition) -> frozenset[str]:
     return frozenset(re.findall(r"\w+", definition.source))
 
 
-def _keep(code: CodeType, definitions: Definitions) -> None:
-    key = id(code)
-    _definitions[key] = weakref.ref(code, lambda _, known=_definitions: known.pop(key, None)), definitions  # type: ignore[misc]
+def _keep(code: CodeType, text: str) -> None:
+    _texts[id(code)] = weakref.ref(code, functools.partial(_texts.pop, id(code))), text
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            _keep(constant, definitions)
+            _keep(constant, text)
+
+
+def text_of(function: FunctionType) -> str:
+    """The file is read once for a function and all that it encloses, so a later edit does not reach them."""
+    code = function.__code__
+    if id(code) not in _texts:
+        linecache.checkcache(code.co_filename)
+        text = "".join(linecache.getlines(code.co_filename, function.__globals__)) or _command_of(code)
+        _keep(code, text)
+    return _texts[id(code)][1]
 
 
 def find_definition(function: FunctionType) -> _native.Definition | None:
-    """The file is read once for a function and all that it encloses, so a later edit does not reach them."""
     code = function.__code__
-    if id(code) not in _definitions:
-        linecache.checkcache(code.co_filename)
-        text = "".join(linecache.getlines(code.co_filename, function.__globals__)) or _command_of(code)
-        _keep(code, _parse(code.co_filename, text))
-    for name, first, last, definition in _definitions[id(code)][1]:
+    for name, first, last, definition in _parse(code.co_filename, text_of(function)):
         if name == code.co_name and first <= code.co_firstlineno <= last:
             count = code.co_argcount + code.co_kwonlyargcount
             if {parameter[0] for parameter in definition.parameters} >= set(code.co_varnames[:count]):
@@ -85,9 +87,17 @@ def _command_of(code: CodeType) -> str:
     return words[words.index("-c") + 1] if code.co_filename == "<string>" and "-c" in words[:-1] else ""
 
 
-def _enclosing_names(code: CodeType) -> dict[str, Any]:
-    """The variables of the running functions that enclose `code`."""
+def enclosing_names(function: FunctionType) -> dict[str, Any]:
+    """The variables of the running functions around this one, if its annotations are strings.
+
+    A name that only such an annotation uses is in no closure.
+    """
     names: dict[str, Any] = {}
+    code = function.__code__
+    if not code.co_flags & __future__.annotations.compiler_flag and str not in map(
+        type, function.__annotations__.values()
+    ):
+        return names
     frame: Any = sys._getframe()
     while frame := frame.f_back:
         if any(constant is code for constant in frame.f_code.co_consts):
@@ -97,7 +107,7 @@ def _enclosing_names(code: CodeType) -> dict[str, Any]:
     return names
 
 
-def describe(function: Any) -> Description:
+def describe(function: Any, enclosing: dict[str, Any] | None = None) -> Description:
     if not isinstance(function, FunctionType):
         raise TypeError(f"only a function can be traced, not {function!r}")
     code = function.__code__
@@ -108,10 +118,9 @@ def describe(function: Any) -> Description:
             "A traced function must be a `def` in a file that has not changed since it was imported, or in `linecache`"
         )
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
-    # A name that only an annotation uses is then in no closure.
-    if code.co_flags & __future__.annotations.compiler_flag or str in map(type, function.__annotations__.values()):
+    if enclosing := enclosing_names(function) if enclosing is None else enclosing:
         words = _words_of(definition) - set(code.co_names)
-        cells = {name: CellType(value) for name, value in _enclosing_names(code).items() if name in words} | cells
+        cells = {name: CellType(value) for name, value in enclosing.items() if name in words} | cells
     fallbacks = function.__defaults__ or ()
     defaults = dict(zip(code.co_varnames[code.co_argcount - len(fallbacks) :], fallbacks, strict=False))
     return Description(definition, function.__globals__, cells, defaults | (function.__kwdefaults__ or {}))

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextvars
+import copy
+import dataclasses
 import functools
 import hashlib
 import inspect
+import json
 from collections.abc import Callable, Mapping, Sequence
-from types import FunctionType
-from typing import Any, Literal, NamedTuple
+from types import FunctionType, MethodType
+from typing import Any, Literal, NamedTuple, NoReturn
 
 from . import _native, sources
 from .errors import KernelError, UnsupportedError
@@ -33,6 +36,13 @@ class ConstSource(NamedTuple):
     parameter: str
     is_stride: bool
     axis: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Parameter:
+    name: str
+    dtype: dtype
+    shape: tuple[Any, ...] | None = dataclasses.field(compare=False)  # None for a scalar.
 
 
 class PrimFunc:
@@ -125,12 +135,51 @@ class PrimFunc:
 
     @property
     def key(self) -> str:
-        """A hash of the tile IR without locations, and of the card."""
-        return hashlib.sha256(f"{self.gpu}\n{self.script()}".encode()).hexdigest()
+        """A hash of the tile IR without locations, the name and the card."""
+        return hashlib.sha256(f"{self.gpu} {self.name}\n{self.script()}".encode()).hexdigest()
 
     def script(self, **options: object) -> str:
         """The tile IR."""
         return self._traced_for(self.gpu).ir
+
+    @property
+    def attrs(self) -> dict[str, object]:
+        """What TileLang keeps on a function, as far as we have it."""
+        keys = "tilelang_out_idx", "tilelang_pass_configs", "tilelang_compile_flags"
+        options = zip(keys, self._traced_for(self.gpu).options, strict=True)
+        return {"global_symbol": self.name, **{key: value for key, value in options if value}}
+
+    def with_attr(self, key: str, value: object) -> PrimFunc:
+        if key != "global_symbol":
+            raise UnsupportedError(f"the only attribute that can be set on a `PrimFunc` is global_symbol, not {key}")
+        renamed = copy.copy(self)
+        renamed.name = str(value)
+        return renamed
+
+    @property
+    def body(self) -> NoReturn:
+        raise UnsupportedError("a `PrimFunc` holds none of TVM's IR here; `script()` gives Tilewright's")
+
+    @property
+    def params(self) -> list[Parameter]:
+        """The tensors and scalars, in order. What `T.empty` makes is among them."""
+        from .engine.param import DynamicSize
+
+        listed = json.loads(self._traced_for(self.gpu).signature)["parameters"]
+        names = [each["name"] for each in listed]
+
+        def shape_of(sizes: list[Any]) -> tuple[Any, ...]:
+            return tuple(size if isinstance(size, int) else DynamicSize(size, names) for size in sizes)
+
+        return [
+            Parameter(each["name"], dtype(each["dtype"]), None if each["kind"] == "scalar" else shape_of(each["shape"]))
+            for each in listed
+            if each["kind"] not in ("symbol", "scratch")
+        ]
+
+    @property
+    def buffer_map(self) -> dict[Parameter, Parameter]:
+        return {parameter: parameter for parameter in self.params if parameter.shape is not None}
 
     def show(self, **options: object) -> None:
         print(self.script())
@@ -176,17 +225,33 @@ class KernelFunction:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        self._inner = inspect.unwrap(function)
-        definition = sources.find_definition(self._inner) if isinstance(self._inner, FunctionType) else None
-        self.is_eager = definition is not None and (definition.is_eager or self._has_tensor_alias(definition))
-        self._description = sources.describe(self._inner) if self.is_eager else None
+        self._receiver = (function.__self__,) if isinstance(function, MethodType) else ()
+        self._inner = inspect.unwrap(function.__func__ if isinstance(function, MethodType) else function)
+        # These two must be taken now. Parsing can wait for the first call.
+        self._text = sources.text_of(self._inner) if isinstance(self._inner, FunctionType) else ""
+        self._enclosing = sources.enclosing_names(self._inner) if self._text else {}
+
+    @functools.cached_property
+    def _description(self) -> sources.Description | None:
+        """None for a factory."""
+        definition = sources.find_definition(self._inner) if self._text else None
+        if definition is None:
+            # `describe` then says that the source is missing.
+            is_eager = isinstance(self._inner, FunctionType) and "Kernel" in self._inner.__code__.co_names
+        else:
+            is_eager = definition.is_eager or self._has_tensor_alias(definition)
+        return sources.describe(self._inner, self._enclosing) if is_eager else None
+
+    @property
+    def is_eager(self) -> bool:
+        return self._description is not None
 
     def _has_tensor_alias(self, definition: _native.Definition) -> bool:
         return "prim_func" not in definition.source and any(map(_is_tensor_type, self._inner.__annotations__.values()))
 
     @functools.cached_property
     def _signature(self) -> inspect.Signature:
-        return inspect.signature(self.function)
+        return inspect.signature(self._inner if self.is_eager else self.function)
 
     @functools.cached_property
     def roles(self) -> dict[str, Role]:
@@ -195,7 +260,7 @@ class KernelFunction:
             return dict.fromkeys(self._signature.parameters, "host")
         return {
             name: "tensor" if is_tensor else self._role_of(self._description, name, in_body)
-            for name, is_tensor, in_body in self._description.definition.parameters
+            for name, is_tensor, in_body in self._description.definition.parameters[len(self._receiver) :]
         }
 
     def _role_of(self, description: sources.Description, name: str, in_body: str | None) -> Role:
@@ -210,7 +275,7 @@ class KernelFunction:
         token = _chosen_gpu.set(gpu or _chosen_gpu.get())
         try:
             if self._description is not None:
-                return self._trace_body(self._description, args, kwargs)
+                return self._trace_body(self._description, (*self._receiver, *args), kwargs)
             made = self.function(*args, **kwargs)
         finally:
             _chosen_gpu.reset(token)
@@ -235,7 +300,7 @@ class KernelFunction:
         annotations = {
             name: None if in_body else _annotation_of(self._inner, description, name)
             for name, _, in_body in description.definition.parameters
-            if self.roles[name] != "host"
+            if self.roles.get(name, "host") != "host"
         }
         return PrimFunc(self._inner, description, annotations, dict(bound.arguments), spare)
 

@@ -246,6 +246,9 @@ class Missing(Function):
     def __bool__(self) -> bool:
         return bool(apply("truth", self))
 
+    def __mro_entries__(self, bases: object) -> tuple[type]:
+        return (type("Missing", (), {"__new__": lambda *_, **__: self()}),)
+
 
 class Items(Value):
     """A generator of a kernel's."""

@@ -392,3 +392,84 @@ def test_threads_can_take_turns_inside_their_traces():
 def test_only_a_function_can_be_traced():
     with pytest.raises(TypeError, match="only a function"):
         prim_func(3)
+
+
+def test_a_macro_can_count_in_its_closure_and_call_super():
+    calls = 0
+
+    class Base:
+        def value(self):
+            return 820
+
+    class Derived(Base):
+        @T.macro
+        def write(self, A):
+            nonlocal calls
+            calls += 1
+            A[calls] = super().value() + calls
+
+        def eager(self, A):
+            A: T.Tensor((32,), T.int32)
+            with T.Kernel(1, threads=32):
+                self.write(A)
+                self.write(A)
+
+    assert {821, 822} <= set(constants(KernelFunction(Derived().eager).trace((), {})))
+    assert calls == 2
+
+
+def test_a_prim_func_describes_its_parameters_and_options():
+    n = T.dynamic("n")
+
+    @T.prim_func
+    def main(A: T.Tensor((n, 4), T.int8), scale: T.float32):
+        T.annotate_pass_configs({"tl.enable_fast_math": True})
+        B = T.empty((n,), T.float32)
+        with T.Kernel(n) as row:
+            B[row] = A[row, 0] * scale
+        return B
+
+    assert [(each.name, each.dtype) for each in main.params] == [("A", "int8"), ("scale", "float32"), ("B", "float32")]
+    assert [str(main.buffer_map[each].shape) for each in main.params if each in main.buffer_map] == ["(n, 4)", "(n,)"]
+    assert main.with_attr("global_symbol", "other").attrs == {
+        "global_symbol": "other",
+        "tilelang_out_idx": [-1],
+        "tilelang_pass_configs": {"tl.enable_fast_math": True},
+    }
+    assert main.name == "main"
+
+
+def test_a_vector_of_constants_can_be_made_in_plain_python():
+    pair = T.Broadcast(T.int32(830), 2)
+
+    @T.prim_func
+    def main(A: T.Tensor((2,), T.int32)):
+        with T.Kernel(1, threads=1):
+            A[0:2] = pair
+
+    assert 830 in constants(main)
+
+
+def test_a_path_serves_as_a_string(tmp_path):
+    path = tmp_path / "fill.cu"
+    path.write_text('extern "C" __global__ void fill(int *A) { A[threadIdx.x] = 840; }')
+
+    @T.prim_func
+    def main(A: T.Tensor((32,), T.int32)):
+        T.CUDASourceCodeKernel(1, threads=32, source_code_or_path=path.parent / path.name, entry_name="fill")
+
+    assert "= 840" in main.compile().source
+
+
+def test_what_we_lack_can_be_imported_and_derived_from():
+    from tilewright.language.eager.ast import BaseBuilder
+    from tilewright.tvm import error, ir, tirx
+
+    class Builder(BaseBuilder):
+        pass
+
+    with pytest.raises(UnsupportedError, match="BaseBuilder"):
+        Builder()
+    with pytest.raises(error.InternalError):
+        T.Tensor((-1,), T.int8)
+    assert isinstance(tirx.const(1, "int8") + T.dynamic("n"), ir.PrimExpr | None)
