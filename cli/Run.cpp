@@ -198,6 +198,7 @@ private:
     // The generated code's blocks are the author's only if each does one tile, in the author's order.
     options.tuning.persistent = false;
     options.tuning.tileGroup = 1;
+    options.tuning.choices["resize"] = std::min(options.tuning.choice("resize").value_or(1), 1);
     return parseBlock(block_).moveInto(simulation_.block);
   }
 

@@ -24,7 +24,7 @@ def softmax(X, rows=1, threads=256, dtype=T.float16):
             x[i, j] = T.exp(x[i, j] - peak[i])
         T.reduce_sum(x, total, dim=1)
         for i, j in T.Parallel(rows, N):
-            x[i, j] /= total[i]
+            x[i, j] *= 1 / total[i]
         T.copy(x, Y[block * rows, 0])
 
     return Y

@@ -26,6 +26,16 @@ struct Float8 {
   }
 
   TW_DEVICE explicit operator float() const {
+#if __CUDA_ARCH__ >= 890
+    if constexpr (MantissaBits == 3) {
+      float value;
+      asm("{ .reg .b32 pair; .reg .b16 low, high; cvt.rn.f16x2.e4m3x2 pair, %1; mov.b32 {low, high}, pair;"
+          " cvt.f32.f16 %0, low; }"
+          : "=f"(value)
+          : "h"(uint16(bits)));
+      return value;
+    }
+#endif
     // e5m2 is the top byte of a float16. So is e4m3 moved down one bit, but for its bias and its NaN.
     uint16 half = MantissaBits == 2 ? bits << 8 : (bits & 0x80) << 8 | (bits & 0x7f) << 7;
     float value;
@@ -35,6 +45,17 @@ struct Float8 {
     return value;
   }
 };
+
+// From sm_89 on.
+template <int MantissaBits>
+TW_DEVICE void narrowPair(Float8<MantissaBits> *narrow, const float *wide) {
+  uint16 pair;
+  if constexpr (MantissaBits == 3)
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %2, %1;" : "=h"(pair) : "f"(wide[0]), "f"(wide[1]));
+  else
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %2, %1;" : "=h"(pair) : "f"(wide[0]), "f"(wide[1]));
+  memcpy(narrow, &pair, 2);
+}
 
 using float8_e4m3fn = Float8<3>;
 using float8_e5m2 = Float8<2>;

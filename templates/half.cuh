@@ -1,4 +1,4 @@
-// The 16-bit floats, as storage. Arithmetic is done in float, which rounds the basic operations correctly.
+// The 16-bit floats. What has no instruction here is done in float, which rounds the basic operations correctly.
 namespace tw {
 
 struct float16 {
@@ -20,5 +20,26 @@ struct bfloat16 {
   TW_DEVICE explicit bfloat16(float value) { asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value)); }
   TW_DEVICE explicit operator float() const { return bitCast<float>(unsigned(bits) << 16); }
 };
+
+#define TW_NATIVE(Type, suffix, name, symbol)                                                                          \
+  TW_DEVICE Type name(Type left, Type right) {                                                                         \
+    asm(#name ".rn." suffix " %0, %0, %1;" : "+h"(left.bits) : "h"(right.bits));                                       \
+    return left;                                                                                                       \
+  }
+#define TW_IN_FLOAT(Type, suffix, name, symbol)                                                                        \
+  TW_DEVICE Type name(Type left, Type right) { return Type(float(left) symbol float(right)); }
+#define TW_ARITHMETIC(DEFINE, Type, suffix)                                                                            \
+  DEFINE(Type, suffix, add, +) DEFINE(Type, suffix, sub, -) DEFINE(Type, suffix, mul, *)
+
+TW_ARITHMETIC(TW_NATIVE, float16, "f16")
+#if __CUDA_ARCH__ >= 900
+TW_ARITHMETIC(TW_NATIVE, bfloat16, "bf16")
+#else
+TW_ARITHMETIC(TW_IN_FLOAT, bfloat16, "bf16")
+#endif
+
+#undef TW_ARITHMETIC
+#undef TW_IN_FLOAT
+#undef TW_NATIVE
 
 } // namespace tw

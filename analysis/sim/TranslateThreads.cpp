@@ -57,6 +57,7 @@ private:
     TypeSwitch<Operation *>(op)
         .Case<thread::PinOp, thread::PrefetchMapOp>([](auto) {})
         .Case([&](thread::AddressOp address) { translateAddress(address); })
+        .Case([&](thread::ConvertPairOp pair) { translatePair(pair); })
         .Case([&](thread::SharedBaseOp base) { alias(base, constant(sharedBase)); })
         .Default([&](Operation *) { isKnown = false; });
     return isKnown;
@@ -166,6 +167,26 @@ private:
                           {start, use(address.getOffset()), start},
                           DType::Int64,
                           DType::Int64});
+  }
+
+  void translatePair(thread::ConvertPairOp pair) {
+    DType narrow = ir::dtypeOf(pair.getDest().getType().getElementType());
+    for (Bits step : {0, 1}) {
+      auto slotIn = [&](Value array, Value first) {
+        Register index = allocate();
+        emit(pair, Compute{findLaneFunction("arith.addi"),
+                           index,
+                           {use(first), constant(step), use(first)},
+                           DType::Int32,
+                           DType::Int32});
+        return Slot{numbers_.at(array), index};
+      };
+      Register wide = allocate();
+      Register result = allocate();
+      emit(pair, Op(Get{wide, slotIn(pair.getSource(), pair.getSourceIndex())}));
+      emit(pair, Compute{findLaneFunction("arith.truncf"), result, {wide, wide, wide}, DType::Float32, narrow});
+      emit(pair, Op(Set{result, slotIn(pair.getDest(), pair.getDestIndex())}));
+    }
   }
 
   std::vector<Array> arrays_;

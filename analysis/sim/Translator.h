@@ -29,6 +29,8 @@ protected:
   Register define(mlir::Value value) { return registers_[value] = allocate(); }
   void alias(mlir::Value value, Register target) { registers_[value] = target; }
   Register constant(Bits bits);
+  /// One that no value has. It lasts until the op that is being translated ends.
+  Register allocate();
 
   uint32_t here() const { return routine_.instructions.size(); }
   /// Gives the instruction's position.
@@ -54,7 +56,6 @@ protected:
   bool checksSteering_ = false;
 
 private:
-  Register allocate();
   bool translateArithmetic(mlir::Operation *op);
   bool translateCommon(mlir::Operation *op);
   void translateIf(mlir::scf::IfOp op);

@@ -224,10 +224,12 @@ def _own_gemms(size: int) -> list[Case]:
 def _own_rows(width: int) -> list[Case]:
     rows = ELEMENTS_OF_ROWS // width
     x, weight, sizes = normal(rows, width), normal(width), {"M": str(rows), "N": str(width)}
+    # A block takes several short rows.
+    tile = {"rows": str(max(1, 4096 // width))}
     calls = {
-        "rms_norm": Call("rms_norm.py", "rms_norm", {"width": str(width)}, [x, weight]),
-        "layer_norm": Call("layers/layer_norm.py", "forward", sizes, [x, weight, weight]),
-        "softmax": Call("softmax.py", "softmax", sizes, [x]),
+        "rms_norm": Call("rms_norm.py", "rms_norm", {"width": str(width)} | tile, [x, weight]),
+        "layer_norm": Call("layers/layer_norm.py", "forward", sizes | tile, [x, weight, weight]),
+        "softmax": Call("softmax.py", "softmax", sizes | tile, [x]),
         "fp8_cast": Call("layers/fp8_cast.py", "fp8_cast", sizes, [normal(rows, width, dtype="bfloat16")]),
     }
     return [_own(f"{name.replace('_', '-')}-{width}", f"width {width:,}", call, name) for name, call in calls.items()]

@@ -23,6 +23,10 @@ public:
         })
         .Case([&](thread::GetOp get) { return element(get.getArray(), get.getIndex()); })
         .Case([&](thread::SetOp set) { return element(set.getArray(), set.getIndex()) + " = " + text(set.getValue()); })
+        .Case([&](thread::ConvertPairOp pair) {
+          return format("tw::narrowPair({0}, {1})", start(pair.getDest(), pair.getDestIndex()),
+                        start(pair.getSource(), pair.getSourceIndex()));
+        })
         .Case([&](thread::LoadOp load) { return place(load, load.getType()); })
         .Case([&](thread::StoreOp store) {
           return place(store, store.getValue().getType()) + " = " + text(store.getValue());

@@ -117,6 +117,8 @@ private:
       return {llvm::formatv("{0} {1} {2}", raw(0).atLeast(Expression::Sum), logical, raw(1).atLeast(Expression::Sum)),
               Expression::Loose};
     }
+    if (type_.isFloat(16) && isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op_))
+      return call("tw::" + name_.drop_back(), raw(0).text + ", " + raw(1).text);
     // Signed overflow is undefined in C++, so what may wrap is computed unsigned.
     auto flags = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(op_);
     bool isUnsigned = form.isUnsigned || (flags && !flags.hasNoSignedWrap());

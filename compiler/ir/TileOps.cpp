@@ -119,7 +119,11 @@ LogicalResult AtomicOp::verify() {
 }
 
 LogicalResult CopyOp::verify() {
-  if (regionOf(getSource()).getSqueezedShape() != regionOf(getDest()).getSqueezedShape())
+  SmallVector<int64_t, 4> source = regionOf(getSource()).getSqueezedShape();
+  // `find-boxes` may lay several axes of a tensor along the rows of a tile.
+  if (source.size() > 2 && regionOf(getDest()).getExtents().size() == 2)
+    source = {llvm::product_of(ArrayRef(source).drop_back(), int64_t{1}), source.back()};
+  if (source != regionOf(getDest()).getSqueezedShape())
     return emitOpError("needs regions of the same extents");
   return success();
 }

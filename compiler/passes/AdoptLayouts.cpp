@@ -74,8 +74,11 @@ void adoptLayouts(tile::LaunchOp launch, PassContext &context) {
       if (alloc->hasAttr(tile::supersededAttr) && !alloc->use_empty())
         context.fail(Code::Unsupported, alloc->user_begin()->getLoc(),
                      llvm::formatv("this use of `{0}` is not supported with its `T.Layout`", alloc.getName()));
-      if (!adopt(alloc, alloc.getType().getShape(), alloc.getLayoutAttr() ? facts::holderCountOf(alloc) : 1))
+      if (!adopt(alloc, alloc.getType().getShape(), alloc.getLayoutAttr() ? facts::holderCountOf(alloc) : 1)) {
         giveUp(op, isObserved(alloc));
+        // Such a layout of a shared tile is a swizzle of the author's own, and ours serves the same end.
+        alloc.setSwizzled(alloc.getType().getScope() == tile::Scope::Shared && !isObserved(alloc));
+      }
     } else if (auto loop = dyn_cast<tile::ParallelOp>(op)) {
       if (!adopt(loop, loop.getStaticShape().value_or(SmallVector<int64_t, 4>{0}), ir::threadsOf(op).count))
         giveUp(op, facts::observesThreads(loop));

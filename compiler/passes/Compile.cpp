@@ -2,10 +2,12 @@
 #include "passes/Compile.h"
 
 #include "ir/Location.h"
+#include "ir/Thread.h"
 #include "passes/Conflicts.h"
 #include "passes/Expansion.h"
 #include "passes/Pipeline.h"
 #include "passes/Steps.h"
+#include "passes/Tiles.h"
 
 #include <chrono>
 
@@ -13,6 +15,17 @@ using namespace mlir;
 
 namespace tw::passes {
 namespace {
+
+struct Choice {
+  StringRef name;
+  int low, high;
+};
+
+/// What `Tuning::choices` may hold.
+constexpr std::array namedChoices = {
+    Choice{"resize", 0, 2},   Choice{"tile-m", 64, 256}, Choice{"tile-n", 8, 256},
+    Choice{"tile-k", 8, 512}, Choice{"interior", 0, 1},  Choice{"exp2-share", 0, 16},
+};
 
 struct Attempt {
   ir::Program program;
@@ -57,6 +70,17 @@ Attempt compileVariant(const ir::Program &source, const Gpu &gpu, const Options 
     if (Attempt result = at(ambition); isFinal(result.context))
       return result;
   return at(Ambition::NoRoles);
+}
+
+Attempt compileForFewBlocks(const ir::Program &source, const Gpu &gpu, const Options &given) {
+  Options options{.tuning = given.tuning, .verifyEachPass = given.verifyEachPass, .beforePass = given.beforePass};
+  options.tuning.choices["resize"] = 1;
+  Attempt result = compileVariant(source, gpu, options, false);
+  for (auto kernel : result.program.module().getOps<thread::KernelOp>())
+    kernel.setName((kernel.getName() + "_small").str());
+  for (launch::Launch &launch : result.context.variant.launches)
+    launch.kernel += "_small";
+  return result;
 }
 
 template <typename Item, typename Same>
@@ -118,9 +142,13 @@ llvm::Error Tuning::set(StringRef assignment) {
     return read(tileGroup, 1, 1024);
   if (name == "blocks-per-sm")
     return read(blocksPerSm, 1, 4);
-  return llvm::createStringError(llvm::formatv(
-      "no schedule choice is named `{0}`; there are persistent, staged-stores, stages, tile-group and blocks-per-sm",
-      name));
+  std::string names = "persistent, staged-stores, stages, tile-group, blocks-per-sm";
+  for (const Choice &known : namedChoices) {
+    if (name == known.name)
+      return read(choices[name.str()], known.low, known.high);
+    names += ", " + known.name.str();
+  }
+  return llvm::createStringError(llvm::formatv("no schedule choice is named `{0}`; there are {1}", name, names));
 }
 
 std::vector<StringRef> passNames() {
@@ -169,13 +197,15 @@ Compilation compile(const ir::Program &tileProgram, const Gpu &gpu, const Option
   result.notes = std::move(fast.context.notes);
   if (!adopt(fast.context))
     return result;
-  if (!fast.context.variant.preconditions.empty()) {
-    Attempt general = compileVariant(tileProgram, gpu, options, true);
-    if (!adopt(general.context))
-      return result;
+  auto add = [&](Attempt other) {
     Block *kernels = fast.program.module().getBody();
-    kernels->getOperations().splice(kernels->end(), general.program.module().getBody()->getOperations());
-  }
+    kernels->getOperations().splice(kernels->end(), other.program.module().getBody()->getOperations());
+    return adopt(other.context);
+  };
+  if (assumesManyBlocks(fast.context.variant) && !add(compileForFewBlocks(tileProgram, gpu, options)))
+    return result;
+  if (!result.plan.variants.back().preconditions.empty() && !add(compileVariant(tileProgram, gpu, options, true)))
+    return result;
   result.threadProgram = fast.program;
   markUnusedTensors(result.threadProgram, result.plan);
   return result;

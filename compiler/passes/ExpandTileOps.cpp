@@ -28,7 +28,15 @@ void expandCopy(tile::CopyOp copy) {
   tile::RegionOp source = tile::regionOf(copy.getSource());
   tile::RegionOp dest = tile::regionOf(copy.getDest());
   tile::ParallelOp loop = createParallel(builder, dest.getSqueezedShape(), [&](ValueRange at) {
-    Value value = ir::createCast(builder, copy.getLoc(), loadFromRegion(builder, source, at),
+    // A tile's rows may run over several axes of the source.
+    SmallVector<Value> from(at);
+    for (SmallVector<int64_t, 4> shape = source.getSqueezedShape(); from.size() < shape.size();) {
+      int64_t extent = shape[shape.size() - from.size()];
+      ir::Int row(builder, from.front());
+      from.front() = row % extent;
+      from.insert(from.begin(), row / extent);
+    }
+    Value value = ir::createCast(builder, copy.getLoc(), loadFromRegion(builder, source, from),
                                  source.getBufferType().getDType(), dest.getBufferType().getDType());
     storeToRegion(builder, value, dest, at);
   });

@@ -1,7 +1,10 @@
 // The compiler, top to bottom.
 #include "passes/Pipeline.h"
 
+#include "passes/Boxes.h"
+#include "passes/Finishing.h"
 #include "passes/Gemms.h"
+#include "passes/Tiles.h"
 #include "passes/blackwell/Passes.h"
 
 #include "passes/PackSubBytes.h"
@@ -28,6 +31,9 @@ const std::array passes = {
          onLaunches<shapeTmem>},
     Pass{"expose-fills", "Rewrites branches and tables that would keep copies from running ahead",
          onLaunches<exposeFills>},
+    Pass{"plan-tiles", "Joins or halves blocks, and joins trips, to suit the GPU", onLaunches<planTiles>},
+    Pass{"deepen-rings", "Gives a launch with few blocks more stages", onLaunches<deepenRings>},
+    Pass{"find-boxes", "Turns parallel loops that only load a box into copies", onLaunches<findBoxes>},
     Pass{"assign-fragments", "Gives each fragment to the role that uses it", onLaunches<assignFragments>},
     Pass{"adopt-layouts", "Fits the author's layouts to the threads that use them", onLaunches<adoptLayouts>},
     Pass{"expand-collectives", "Makes reductions, reducers and scans work on fragments", onLaunches<expandCollectives>},
@@ -57,8 +63,11 @@ const std::array passes = {
     Pass{"lift-barriers", "Moves barriers out of branches that only some threads take", onLaunches<liftBarriers>},
     Pass{"order-tmem", "Awaits tcgen05 gemms, and fences each hand-off of tensor memory", onLaunches<orderTmem>},
     Pass{"vectorize-serial", "Widens the accesses of short serial loops", onLaunches<vectorizeSerial>},
+    Pass{"split-interior", "Gives guarded loops a copy for tiles inside their tensors", onLaunches<splitInterior>},
     // Lower.
     Pass{"lower-to-thread", "Writes out what one thread does", lowerToThread},
+    Pass{"pair-conversions", "Narrows floats to fp8 two at a time", pairConversions},
+    Pass{"share-exponentials", "Leaves some `exp2`s to a polynomial, if asked", shareExponentials},
     Pass{"clean-up", "Removes repeated and unused values", cleanUp},
 };
 

@@ -5,6 +5,7 @@
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
 #include "passes/Stores.h"
+#include "passes/Tiles.h"
 #include "passes/Tma.h"
 #include "support/Text.h"
 
@@ -210,11 +211,17 @@ private:
       if (stagesOf(loop) == 0)
         continue;
       std::string stages = formatCount(stagesOf(loop), "stage");
+      std::string why;
+      if (auto authored = loop->getAttrOfType<IntegerAttr>(authoredStagesAttr);
+          authored && authored.getInt() != stagesOf(loop))
+        why = llvm::formatv("the source has {0}; this many fit the shared memory that would lie unused",
+                            authored.getInt());
+      loop->removeAttr(authoredStagesAttr);
       if (producerLoops_.contains(loop))
-        context_.note(Note::Kind::Loop, loop.getLoc(), stages + ", filled by a producer warp");
+        context_.note(Note::Kind::Loop, loop.getLoc(), stages + ", filled by a producer warp", why);
       else if (prefetchLoops_.contains(loop))
         context_.note(Note::Kind::Loop, loop.getLoc(),
-                      stages + ", loads run " + formatCount(stagesOf(loop) - 1, "trip") + " ahead");
+                      stages + ", loads run " + formatCount(stagesOf(loop) - 1, "trip") + " ahead", why);
       else
         context_.note(Note::Kind::Loop, loop.getLoc(), "serial",
                       stagesOf(loop) == 1 ? "one stage leaves no slot to load ahead into"

@@ -117,6 +117,9 @@ private:
     int needed = neededRegisters();
     blocks_ = std::clamp(blocksThatFit(planSharedMemory(launch_).totalBytes), 1,
                          context_.tuning.blocksPerSm.value_or(launch_.getMinBlocks().value_or(maxPlannedBlocks)));
+    if (countTiles().value_or(INT64_MAX) <= context_.gpu.smCount && countTiles() > context_.gpu.smCount / 4 &&
+        !context_.tuning.blocksPerSm && !launch_.getMinBlocks())
+      blocks_ = 1;
     while (blocks_ > 1 && !hasRoomFor(blocks_, needed))
       --blocks_;
     RegisterSplit split = splitRegisters(blocks_, needed);

@@ -109,6 +109,8 @@ bool TmaCopy::startsOnMultipleOf(int64_t alignmentBytes) const {
   return true;
 }
 
+bool TmaCopy::isFolded() const { return tile::RegionOp(global).getSqueezedShape().size() > extents.size(); }
+
 bool TmaCopy::isBulk() const {
   auto tensor = tile::RegionOp(global).getBuffer().getDefiningOp<tile::TensorOp>();
   auto store = dyn_cast<tile::TmaStoreOp>(op);
@@ -130,6 +132,8 @@ std::optional<TmaBoxes> TmaCopy::boxes() const {
   if (tile.shape.empty() || tile.sizeBytes() < boxAlignmentBytes || !startsOnMultipleOf(boxAlignmentBytes))
     return std::nullopt;
   TmaBoxes boxes{boxExtents(tile, extents), {{}}};
+  if (isFolded() && boxes.extents[0] != extents[0])
+    return std::nullopt;
   for (auto [size, extent] : llvm::zip_equal(extents, boxes.extents)) {
     if (extent == 0 || boxes.origins.size() * (size / extent) > maxBoxes)
       return std::nullopt;

@@ -26,6 +26,8 @@ struct TmaCopy {
   bool isBulk() const;
   /// Gives nothing if the region cannot be cut into boxes that are contiguous and aligned in shared memory.
   std::optional<TmaBoxes> boxes() const;
+  /// Whether the tile's rows run over several axes of the tensor. A box then has all of them.
+  bool isFolded() const;
   int64_t bytes() const { return llvm::product_of(extents, tile.elementBytes); }
   /// "TMA load, 2 boxes of 64x128".
   std::string describe() const;

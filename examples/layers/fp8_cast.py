@@ -27,6 +27,6 @@ def fp8_cast(X, rows=16, threads=128):
             scale[i] = T.max(scale[i], 1e-4) / LARGEST_FP8
             Scales[block * rows + i, group] = scale[i]
         for i, j in T.Parallel(rows, GROUP):
-            Y[block * rows + i, group * GROUP + j] = x[i, j] / scale[i]
+            Y[block * rows + i, group * GROUP + j] = x[i, j] * (1 / scale[i])
 
     return Y, Scales

@@ -122,7 +122,7 @@ def test_fp8_cast(check, rng):
     x[3, :128] = 0
     sizes = np.maximum.reduceat(np.abs(x.astype(np.float32)), [0, 128], axis=1)
     scales = np.maximum(sizes, np.float32(1e-4)) / np.float32(448)
-    y = (x.astype(np.float32) / scales.repeat([128, 72], axis=1)).astype(dtype_of("float8_e4m3fn"))
+    y = (x.astype(np.float32) * (1 / scales).repeat([128, 72], axis=1)).astype(dtype_of("float8_e4m3fn"))
     check("examples/layers/fp8_cast.py", [x], {"out0": y, "out1": scales})
 
 

@@ -66,6 +66,11 @@ def test_gemv(check, rng):
     check("examples/matmul/gemv.py", [a, x], wide(a) @ wide(x))
 
 
+def test_fp8(check, rng):
+    a, b = sample(rng, (M, 272), "float8_e4m3fn"), sample(rng, (136, 272), "float8_e4m3fn")
+    check("examples/matmul/fp8.py", [a, b], wide(a) @ wide(b).T, fp8=True, tile_n=64, stages=2)
+
+
 def test_fp8_block_scaled(check, rng):
     a, b = sample(rng, (M, 272), "float8_e4m3fn"), sample(rng, (136, 272), "float8_e4m3fn")
     scales_a, scales_b = sample(rng, (M, 3)), sample(rng, (2, 3))

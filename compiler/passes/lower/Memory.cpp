@@ -6,6 +6,7 @@
 #include "ir/Scalars.h"
 #include "ir/SharedMap.h"
 #include "passes/Contiguity.h"
+#include "passes/Finishing.h"
 #include "passes/Rewrite.h"
 
 using namespace mlir;
@@ -107,7 +108,7 @@ Lowering::Address Lowering::addressOf(Value buffer, ValueRange indices, ArrayRef
   Int offset(builder_, 0, bits);
   for (auto [axis, index, value] : llvm::enumerate(indices, values)) {
     offset = offset + value.resize(bits) * intOf(tensor.getStrides()[axis]).resize(bits);
-    if (!needsGuard(tensor, axis, index, facts_))
+    if (!needsGuard(tensor, axis, index, facts_) || (iteration_.loop && iteration_.loop->hasAttr(interiorAttr)))
       continue;
     // As unsigned, a negative index is larger than any size.
     Int size = intOf(tensor.getSizes()[axis]);

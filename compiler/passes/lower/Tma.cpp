@@ -70,11 +70,19 @@ void Lowering::issueTma(Operation *op, Value barrier, uint32_t multicast) {
     return;
   }
   TmaBoxes boxes = copy.boxes().value_or(TmaBoxes());
-  Value map = tensorMapOf(copy.global, copy.tile, alongTensor(copy.global, copy.extents, boxes.extents, 1));
+  auto spread = [&](ArrayRef<int64_t> values, bool areExtents) {
+    if (!copy.isFolded())
+      return alongTensor(copy.global, copy.extents, values, areExtents ? 1 : 0);
+    SmallVector<int64_t> result;
+    for (int64_t extent : copy.global.getExtents())
+      result.push_back(areExtents ? extent : 0);
+    result.back() = values.back();
+    return result;
+  };
+  Value map = tensorMapOf(copy.global, copy.tile, spread(boxes.extents, true));
   for (const layout::Coordinates &origin : boxes.origins) {
     SmallVector<Value> coordinates;
-    for (auto [offset, step] :
-         llvm::zip_equal(copy.global.getOffsets(), alongTensor(copy.global, copy.extents, origin, 0)))
+    for (auto [offset, step] : llvm::zip_equal(copy.global.getOffsets(), spread(origin, false)))
       coordinates.insert(coordinates.begin(), intOf(offset).resize(32) + step);
     Value start = base + copy.tile.offsetBytes(origin);
     if (!barrier)

@@ -1,0 +1,109 @@
+// A launch with few blocks leaves shared memory unused, and each block waits for memory with few loads in flight. Its
+// pipelines get more stages.
+#include "ir/Roles.h"
+#include "ir/Scalars.h"
+#include "passes/Boxes.h"
+#include "passes/Rewrite.h"
+#include "passes/SharedPlan.h"
+#include "passes/Tiles.h"
+
+using namespace mlir;
+
+namespace tw::passes {
+namespace {
+
+constexpr int64_t mostStages = 8;
+/// This much in flight keeps an SM's link to memory busy.
+constexpr int64_t enoughBytesPerSm = int64_t{160} * 1024;
+/// Left for what later passes add.
+constexpr int64_t spareBytes = int64_t{16} * 1024;
+/// A loop that loads less in the whole launch is over too soon to gain.
+constexpr double leastLoadedBytes = 6 << 20;
+constexpr int64_t leastTrips = 4;
+
+} // namespace
+
+bool mayResize(tile::LaunchOp launch, const PassContext &context) {
+  auto func = launch->getParentOfType<tile::FuncOp>();
+  return context.gpu.hasWgmma() && context.ambition == Ambition::Full && !context.isGeneralVariant &&
+         context.tuning.choice("resize") != 0 && !func.isEnabled("tl.disable_wgmma") &&
+         !func.isEnabled("tl.disable_shared_memory_reuse") && !launch.getMinBlocks() && !launch.getCluster() &&
+         !ir::synchronizesByHand(launch);
+}
+
+std::optional<int64_t> countBlocks(tile::LaunchOp launch) {
+  double blocks = 1;
+  for (Value extent : launch->getOperands()) {
+    std::optional<int64_t> constant = ir::constantOf(extent);
+    if (!constant)
+      return std::nullopt;
+    blocks *= static_cast<double>(std::max<int64_t>(*constant, 0));
+  }
+  return static_cast<int64_t>(std::min(blocks, 1e18));
+}
+
+int64_t tripsOf(scf::ForOp loop) {
+  facts::Indices facts;
+  double span = static_cast<double>(facts.rangeOf(loop.getUpperBound()).high) -
+                static_cast<double>(facts.rangeOf(loop.getLowerBound()).low);
+  double step = static_cast<double>(std::max<int64_t>(facts.rangeOf(loop.getStep()).low, 1));
+  constexpr double assumedTrips = 64;
+  return static_cast<int64_t>(std::clamp(std::ceil(span / step), 0.0, loop.getStaticTripCount() ? 1e9 : assumedTrips));
+}
+
+SmallVector<tile::AllocOp> ringsOf(scf::ForOp loop) {
+  facts::Fills fills(loop->getParentOfType<tile::LaunchOp>());
+  SmallVector<tile::AllocOp> rings;
+  for (const facts::Fill &fill : fills.all())
+    if (pipelineAround(fill.copy) == loop && fills.obstacleToRunningAhead(fill.copy).empty() &&
+        !llvm::is_contained(rings, fill.buffer()))
+      rings.push_back(fill.buffer());
+  for (auto fill : loop.getOps<tile::ParallelOp>())
+    if (tile::AllocOp tile = tileFilledBy(fill); tile && !llvm::is_contained(rings, tile))
+      rings.push_back(tile);
+  return rings;
+}
+
+int64_t sharedBytesOf(tile::LaunchOp launch) {
+  SmallVector<tile::AllocOp> rings;
+  for (scf::ForOp loop : collect<scf::ForOp>(launch))
+    for (tile::AllocOp ring : stagesOf(loop) > 1 ? ringsOf(loop) : SmallVector<tile::AllocOp>())
+      rings.emplace_back(ring).setSlots(std::max<int64_t>(stagesOf(loop), ring.getSlots().value_or(1)));
+  int64_t bytes = planSharedMemory(launch).totalBytes;
+  for (tile::AllocOp ring : rings)
+    ring.removeSlotsAttr();
+  return bytes;
+}
+
+void setStages(scf::ForOp loop, int64_t stages, PassContext &context) {
+  if (context.tuning.stages)
+    return;
+  if (!loop->hasAttr(authoredStagesAttr))
+    loop->setAttr(authoredStagesAttr, Builder(loop).getI32IntegerAttr(static_cast<int32_t>(stagesOf(loop))));
+  loop->setAttr(tile::stagesAttr, Builder(loop).getI32IntegerAttr(static_cast<int32_t>(stages)));
+  context.hasLowerRung = true;
+}
+
+void deepenRings(tile::LaunchOp launch, PassContext &context) {
+  int64_t blocks = countBlocks(launch).value_or(0);
+  int64_t perSm = llvm::divideCeilSigned(blocks, context.gpu.smCount);
+  if (blocks == 0 || perSm > 2 || !mayResize(launch, context))
+    return;
+  for (scf::ForOp loop : collect<scf::ForOp>(launch)) {
+    // Any other attribute is an order of the author's, or says that the stages are settled.
+    if (stagesOf(loop) == 0 || !llvm::hasSingleElement(loop->getDiscardableAttrs()) || tripsOf(loop) < leastTrips)
+      continue;
+    int64_t stageBytes = 0;
+    for (tile::AllocOp ring : ringsOf(loop))
+      stageBytes += slotBytesOf(ring);
+    if (llvm::product_of(std::array{stageBytes, tripsOf(loop), blocks}, 1.0) < leastLoadedBytes)
+      continue;
+    int64_t freeBytes = (context.gpu.sharedBytesPerSm - spareBytes) / perSm - sharedBytesOf(launch);
+    int64_t stages = std::min(
+        {stagesOf(loop) + freeBytes / stageBytes, enoughBytesPerSm / perSm / stageBytes, tripsOf(loop), mostStages});
+    if (stages > stagesOf(loop))
+      setStages(loop, stages, context);
+  }
+}
+
+} // namespace tw::passes

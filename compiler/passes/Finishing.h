@@ -1,0 +1,15 @@
+// The passes that make finished code cheaper, and change neither where data lies nor who waits for whom.
+#pragma once
+
+#include "passes/Pass.h"
+
+namespace tw::passes {
+
+/// On a parallel loop: all of its accesses to tensors are in bounds.
+constexpr llvm::StringLiteral interiorAttr = "tile.interior";
+
+void splitInterior(tile::LaunchOp launch, PassContext &context);
+void pairConversions(mlir::ModuleOp module, PassContext &context);
+void shareExponentials(mlir::ModuleOp module, PassContext &context);
+
+} // namespace tw::passes

@@ -1,0 +1,47 @@
+"""Interior tiles, paired conversions and the polynomial for `exp2`."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from kernels.numerics import dtype_of, sample, wide
+
+PROGRAM = Path(__file__).parent / "programs/finishing.py"
+
+
+@pytest.mark.parametrize("shift", [0, -3, 33])
+def test_tiles_inside_and_across_an_edge(check, rng, shift):
+    x = sample(rng, (99, 75))
+    check("finishing:shifted", [x], np.pad(x, [(40, 40), (0, 0)])[40 + shift :][:99, ::-1], shift=shift)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "flags", "is_split"),
+    [(99, 75, [], True), (96, 64, [], False), (20, 75, [], False), (99, 75, ["--schedule", "interior=0"], False)],
+)
+def test_only_loops_with_guards_and_an_inside_are_split(analyze, rows, columns, flags, is_split):
+    text = analyze("show", PROGRAM, "--kernel", "shifted", f"-DM={rows}", f"-DN={columns}", "--no-ptxas", *flags).out
+    assert ("no guards inside the tensor" in text) == is_split
+
+
+@pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e5m2"])
+@pytest.mark.parametrize("size", [512, 32])
+def test_fp8_is_narrowed_in_pairs(check, analyze, rng, dtype, size):
+    x = sample(rng, size) * 30
+    check("finishing:narrow", [x], x.astype(dtype_of(dtype)), fp8=True, dtype=f"T.{dtype}")
+    cuda = analyze("ir", PROGRAM, "--kernel", "narrow", f"-DN={size}", f"-Ddtype=T.{dtype}", "--pass", "cuda").out
+    assert ("tw::narrowPair(" in cuda) == (size == 512)
+
+
+def test_the_polynomial_is_as_exact_as_the_instruction(run, rng):
+    edges = [0, 1, -1, -1e-7, 0.99999, 127.99999, 128, 1e9, -126, -127, -1e9, np.inf, -np.inf, np.nan]
+    x = np.concatenate([edges, rng.uniform(-125, 127, 1024 - len(edges)), rng.uniform(-2, 2, 1024)]).astype(np.float32)
+    result = run("finishing:powers", [x], "--on", "sim", "--schedule", "exp2-share=1").arrays["out0"]
+    with np.errstate(over="ignore"):
+        np.testing.assert_allclose(result, np.exp2(wide(x)).astype(np.float32), rtol=2**-22, atol=2**-126.5)
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_the_polynomial_needs_fast_math(analyze, fast):
+    flags = ["-DN=1024", f"-Dfast={fast}", "--schedule", "exp2-share=4", "--no-ptxas"]
+    assert ("one `exp2` in 4 by a polynomial" in analyze("show", PROGRAM, "--kernel", "powers", *flags).out) == fast
