@@ -8,7 +8,7 @@ import json
 import sys
 from pathlib import Path
 
-from bench import compile_time, simulator
+from bench import compile_time, exports, simulator
 from bench.bits import command as bits
 from bench.cases import CASES
 from bench.corpus import command as corpus
@@ -17,14 +17,15 @@ from bench.generator import command as generated
 from bench.mutation import command as mutants
 from bench.ours import DEFAULT_PROGRAM, Compiler, positive
 from bench.profiler import command as profiler
-from bench.suites import command as suites
 from bench.speed import command as speed
+from bench.suites import command as suites
 
 INCOMPLETE = 3
 COMMANDS = {
     "bits": bits.main,
     "corpus": corpus.main,
     "editor": editor.main,
+    "exports": exports.main,
     "generated": generated.main,
     "mutants": mutants.main,
     "profiler": profiler.main,

@@ -1,7 +1,7 @@
 tile_embed(PythonDrivers.inc "${CMAKE_CURRENT_SOURCE_DIR}/*.py")
 tile_embed(PageFiles.inc "${CMAKE_CURRENT_SOURCE_DIR}/page/*")
 
-tile_library(TileCli SOURCES *.cpp EXCEPT Main.cpp USES TileAnalysis TileAnatomy TileProfiler TileSim)
+tile_library(TileCli SOURCES *.cpp EXCEPT Main.cpp USES TileAnalysis TileAnatomy TileExport TileProfiler TileSim)
 target_include_directories(TileCli PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_compile_definitions(TileCli PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 

@@ -1,6 +1,7 @@
 add_subdirectory(support)
 add_subdirectory(layout)
 add_subdirectory(launch)
+add_subdirectory(export)
 add_subdirectory(ir)
 add_subdirectory(facts)
 add_subdirectory(passes)

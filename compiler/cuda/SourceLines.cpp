@@ -2,6 +2,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
 
 namespace tw::cuda {
@@ -20,7 +21,39 @@ llvm::Error addDirective(std::string &text, size_t line, llvm::StringRef file) {
   return llvm::Error::success();
 }
 
+/// The range that one of our `#line` directives stands for, which may be unknown. Nothing for any other line.
+std::optional<SourceRange> rangeOf(llvm::StringRef directive, const Source &source) {
+  llvm::StringRef file = directive;
+  size_t site = 0;
+  if (!file.consume_front("#line ") || file.consumeInteger(10, site) || !file.consume_front(" \"") ||
+      !file.consume_back("\"") || (file != siteFile && file != preludeFile))
+    return std::nullopt;
+  return file == siteFile && site - 1 < source.sites.size() ? source.sites[site - 1].origin.range : SourceRange();
+}
+
 } // namespace
+
+std::string quoteSource(const Source &source, llvm::function_ref<llvm::StringRef(const SourceRange &)> firstLineOf) {
+  std::string text, pending, last;
+  for (llvm::StringRef line : llvm::split(llvm::StringRef(source.numberedText).rtrim('\n'), '\n')) {
+    if (std::optional<SourceRange> range = rangeOf(line, source)) {
+      pending = !range->isKnown() ? ""
+                                  : llvm::formatv("{0}:{1}  {2}", llvm::sys::path::filename(range->file),
+                                                  range->begin.line, firstLineOf(*range).trim())
+                                        .str();
+      // Nothing may end the comment early, or splice the next line into it.
+      llvm::erase_if(pending, [](unsigned char byte) { return byte < ' '; });
+      pending = llvm::StringRef(pending).rtrim("\\?/ ").str();
+      continue;
+    }
+    if (!pending.empty() && pending != last && !line.ltrim().starts_with("}")) {
+      text += std::string(line.size() - line.ltrim().size(), ' ') + "// " + pending + "\n";
+      last = pending;
+    }
+    text += (line + "\n").str();
+  }
+  return text;
+}
 
 llvm::Expected<Source> withSourceLines(Source source, llvm::StringRef ownPath) {
   std::string text;
@@ -29,17 +62,11 @@ llvm::Expected<Source> withSourceLines(Source source, llvm::StringRef ownPath) {
   size_t next = 2; // The number that the next line has in the file.
   for (llvm::StringRef line : llvm::split(llvm::StringRef(source.numberedText).rtrim('\n'), '\n')) {
     ++next;
-    llvm::StringRef file = line;
-    size_t site = 0;
-    if (!file.consume_front("#line ") || file.consumeInteger(10, site) || !file.consume_front(" \"") ||
-        !file.consume_back("\"") || (file != siteFile && file != preludeFile)) {
+    std::optional<SourceRange> range = rangeOf(line, source);
+    if (!range)
       text += (line + "\n").str();
-      continue;
-    }
-    SourceRange range =
-        file == siteFile && site - 1 < source.sites.size() ? source.sites[site - 1].origin.range : SourceRange();
-    if (llvm::Error error =
-            range.isKnown() ? addDirective(text, range.begin.line, range.file) : addDirective(text, next, ownPath))
+    else if (llvm::Error error = range->isKnown() ? addDirective(text, range->begin.line, range->file)
+                                                  : addDirective(text, next, ownPath))
       return error;
   }
   source.text = source.numberedText = text;

@@ -33,9 +33,10 @@ def build(analyze, tmp_path):
 @pytest.mark.parametrize("target", ["sm_80", "sm_90a"])
 def test_the_manifest_describes_the_files_and_the_launch(build, target):
     files = build("nested/out", "--target", target)
-    assert set(files) == {"gemm.cu", "gemm.cubin", "gemm.manifest.json"}
+    kinds = ("cuda", "cubin", "header", "launcher", "cmake", "torch")
     manifest = json.loads(files["gemm.manifest.json"])
-    for kind in ("cuda", "cubin"):
+    assert set(files) == {"gemm.cu", "gemm.cubin", "gemm.manifest.json", *(manifest[kind]["file"] for kind in kinds)}
+    for kind in kinds:
         assert manifest[kind]["sha256"] == hashlib.sha256(files[manifest[kind]["file"]]).hexdigest()
     assert manifest["target"] == manifest["plan"]["target"] == target
     assert manifest["values"]["M"] == 256

@@ -14,6 +14,7 @@ USES = {
     "python": ["syntax"],
     "layout": ["support"],
     "launch": ["support"],
+    "export": ["launch"],
     "ir": ["layout", "launch"],
     "language": ["python", "ir"],
     "facts": ["ir"],
@@ -22,15 +23,15 @@ USES = {
     "analysis": ["language", "passes", "cuda"],
     "profiler": ["analysis"],
     "lsp": ["profiler"],
-    "cli": ["profiler"],
+    "cli": ["profiler", "export"],
 }
-FREE_OF_MLIR = ["support", "syntax", "python", "layout", "launch", "profiler", "lsp", "cli"]
+FREE_OF_MLIR = ["support", "syntax", "python", "layout", "launch", "export", "profiler", "lsp", "cli"]
 CONFINED = {
     "CLI/": "cli/CommandLine.cpp",
     "boost/asio": "lsp/EventLoop.cpp",
     "clang/": "analysis/clang/Parse.cpp",
     "cupti": "profiler/runner/",
-    "cuda.h": "profiler/runner/",
+    "cuda.h": ("profiler/runner/", "compiler/export/runtime/"),
     "tree_sitter/": "compiler/syntax/",
 }
 
