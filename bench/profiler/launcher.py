@@ -1,18 +1,17 @@
 """Checks built examples of ours against PyTorch, then launches each for NVIDIA's tools to watch.
 
 Usage: python3 -m bench.profiler.launcher PASSES MANIFEST...
-With no passes, the kernel is launched once on memory that has been freed.
+With no passes, the kernel is launched once on a tensor that has lost its memory.
 """
 
-import json
+import functools
+import importlib
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import torch
-
-from bench.manifest import BuiltKernel
 
 MAX_ROW_ERROR = 3e-3
 REFERENCES: dict[str, Callable[..., torch.Tensor]] = {
@@ -27,18 +26,18 @@ REST_SECONDS = 0.2
 
 
 def main(manifest: Path, passes: int) -> None:
-    plan = json.loads(manifest.read_text())["plan"]
+    sys.path.insert(0, str(manifest.parent))
+    export = importlib.import_module(manifest.name.replace(".manifest.json", "_torch"))
+    plan = export.MANIFEST["plan"]
     shapes = [
         [size if isinstance(size, int) else TOKENS for size in parameter["shape"]]
         for parameter in plan["parameters"]
         if parameter["kind"] == "input"
     ]
     inputs = [torch.randn(shape, dtype=torch.float16, device="cuda") for shape in shapes]
-    kernel = BuiltKernel(manifest, inputs)
+    kernel = functools.partial(export.op, *inputs)
     if passes == 0:
-        # The kernel keeps the address, and the memory goes back to the driver.
         inputs[0].untyped_storage().resize_(0)
-        torch.cuda.empty_cache()
         kernel()
         torch.cuda.synchronize()
         return

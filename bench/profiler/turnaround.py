@@ -21,13 +21,10 @@ def measure_profile(setting: Setting) -> None:
     selection = [source, "--kernel", "matmul", *definitions(FIXED | TILE)]
     setting.analyze("compare", *selection, "--against", "upstream", "--python", sys.executable)  # Checks our output.
     sections = ["--section", "SpeedOfLight", "--section", "SourceCounters", "--section", "MemoryWorkloadAnalysis"]
-    commands = [
-        [setting.program, "profile", *selection],
-        [setting.program, "profile", *selection, "--quick"],
-        [*NCU, *sections, *PEER, "launch", source, json.dumps(FIXED | TILE)],
-    ]
-    turns = [[run_cold(command)[0] for command in commands] for _ in range(REPEATS)]
-    full, quick, theirs = (statistics.median(seconds) for seconds in zip(*turns, strict=True))
+    command = [setting.program, "profile", *selection]
+    turns = [[run_cold([*command, *flags])[0] for flags in ([], ["--quick"])] for _ in range(REPEATS)]
+    full, quick = (statistics.median(seconds) for seconds in zip(*turns, strict=True))
+    theirs, _ = run_cold([*NCU, *sections, *PEER, "launch", source, json.dumps(FIXED | TILE)])
     rows = [
         [
             name,

@@ -59,7 +59,7 @@ private:
 
   std::string fixOr(const SourceLine &line, Code code, const char *otherwise) const {
     const Diagnostic *finding = evidence_.findingAt(line, code);
-    return finding && !finding->fixes.empty() ? finding->fixes.front().title + "." : otherwise;
+    return finding && !finding->fixes.empty() ? sentence(finding->fixes.front().title) : otherwise;
   }
 
   static std::string sampled(double share, const llvm::Twine &where) {

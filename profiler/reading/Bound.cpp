@@ -2,7 +2,6 @@
 #include "profiler/reading/Evidence.h"
 #include "support/Text.h"
 
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace tw::profiler {
@@ -58,11 +57,6 @@ Finding mainStallOf(const Evidence &evidence) {
   auto [bound, share] = *llvm::max_element(shares, llvm::less_second());
   return {bound == Bound::TensorCores ? Bound::Latency : bound, share,
           percent(share) + " of the busy warps' samples are " + words.at(bound)};
-}
-
-std::string sentence(std::string words) {
-  words.front() = llvm::toUpper(words.front());
-  return words + ".";
 }
 
 } // namespace

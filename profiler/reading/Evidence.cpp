@@ -2,6 +2,8 @@
 
 #include "profiler/ProfileWords.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 namespace tw::profiler {
 namespace {
 
@@ -104,6 +106,11 @@ const LaunchShape *Evidence::mainLaunch() const {
       std::tie(main, longest) = std::pair(&*shape, time);
   }
   return main;
+}
+
+std::string sentence(std::string words) {
+  words.front() = llvm::toUpper(words.front());
+  return words + ".";
 }
 
 std::string percent(double share) { return words::percent(share, 0); }

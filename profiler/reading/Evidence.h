@@ -51,6 +51,8 @@ constexpr llvm::StringLiteral barrierReasons[] = {"barrier", "membar", "sleeping
 constexpr llvm::StringLiteral queueReasons[] = {"mio_throttle", "short_scoreboard"};
 constexpr llvm::StringLiteral tensorReasons[] = {"gmma", "warpgroup_arrive"};
 
+/// With a capital and a full stop.
+std::string sentence(std::string words);
 /// "37%".
 std::string percent(double share);
 

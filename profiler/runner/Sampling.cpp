@@ -5,15 +5,19 @@
 
 #include <cupti_pcsampling.h>
 
+#include <chrono>
+
 namespace tw::profiler {
 namespace {
 
-constexpr int64_t sampledNanoseconds = 10'000'000;
-constexpr int64_t mostPasses = 200;
-/// The period is a power of two of cycles. It grows with the time sampled, so that the hardware's buffer suffices.
-constexpr uint32_t shortestPeriod = 8;
+using Clock = std::chrono::steady_clock;
+
+/// The period is a power of two of cycles. The hardware's buffer holds this long at the shortest, flushes included, so
+/// a pass that takes longer gets a longer period.
+constexpr std::chrono::nanoseconds sampledTime = std::chrono::milliseconds(16);
+constexpr Clock::duration shortestPass = std::chrono::microseconds(10);
+constexpr uint32_t shortestPeriod = 10;
 constexpr uint32_t longestPeriod = 31;
-constexpr int64_t nanosecondsForShortestPeriod = 4'000'000;
 constexpr size_t instructionsPerBuffer = 8192;
 constexpr size_t scratchBytes = size_t{16} << 20;
 constexpr size_t hardwareBytes = size_t{128} << 20;
@@ -52,9 +56,14 @@ public:
     configure(period);
   }
 
-  Samples sample(Workload &workload, int64_t passes) {
+  Samples sample(Workload &workload) {
+    Clock::time_point start = Clock::now();
+    workload.runMeasuredPass();
+    int64_t passes = sampledTime / std::max(Clock::now() - start, shortestPass);
+    workload.prepareMeasuredPass();
     control<CUpti_PCSamplingStartParams>(TW_ENTRY(cuptiPCSamplingStart));
-    for (int64_t pass = 0; pass < passes; ++pass)
+    workload.launchAll();
+    for (int64_t pass = 1; pass < passes; ++pass)
       workload.runMeasuredPass();
     control<CUpti_PCSamplingStopParams>(TW_ENTRY(cuptiPCSamplingStop));
 
@@ -137,14 +146,12 @@ private:
 } // namespace
 
 SampledCode sampleLaunches(const Cupti &cupti, const Driver &driver, const Call &call, int64_t passNanoseconds) {
-  passNanoseconds = std::max<int64_t>(passNanoseconds, 1);
-  int64_t passes = std::clamp<int64_t>(sampledNanoseconds / passNanoseconds, 1, mostPasses);
-  uint32_t doublings = llvm::Log2_64_Ceil(1 + passes * passNanoseconds / nanosecondsForShortestPeriod);
+  uint32_t doublings = llvm::Log2_64_Ceil(1 + std::max<int64_t>(passNanoseconds, 0) / sampledTime.count());
   // CUPTI must see the module load.
   Sampler sampler(cupti, driver, std::min(shortestPeriod + doublings, longestPeriod));
   Workload workload(driver, call);
   workload.runMeasuredPass();
-  return {sampler.sample(workload, passes), workload.getCubin().str()};
+  return {sampler.sample(workload), workload.getCubin().str()};
 }
 
 } // namespace tw::profiler
