@@ -55,7 +55,8 @@ def _indices(*kinds: str) -> list[int]:
 
 
 def _dtype_of(parameter: Json) -> torch.dtype:
-    return getattr(torch, _TORCH_NAMES.get(parameter["dtype"], parameter["dtype"]))
+    name: str = parameter["dtype"]
+    return getattr(torch, _TORCH_NAMES.get(name, name))
 
 
 def _find_sources() -> dict[int, tuple[int, str, int]]:
