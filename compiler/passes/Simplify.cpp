@@ -88,7 +88,8 @@ void assumeAlignment(ModuleOp module, PassContext &context) {
     func.walk([&](tile::TensorOp tensor) {
       auto needsTma = [](Operation *region) { return llvm::any_of(region->getUsers(), hasNoStandIn); };
       // A vector's start is aligned whatever its length.
-      if (tensor.getType().getRank() < 2 || (context.isGeneralVariant && llvm::none_of(tensor->getUsers(), needsTma)))
+      if (tensor.getType().getRank() < 2 || tensor->use_empty() ||
+          (context.isGeneralVariant && llvm::none_of(tensor->getUsers(), needsTma)))
         return;
       int64_t elements = 16 / bytesOf(tensor.getType().getDType());
       SmallVector<Value> lengths(tensor.getStrides().drop_back());

@@ -63,7 +63,20 @@ def set_log_level(level: str | int) -> None:
         logger.addHandler(logging.StreamHandler())
 
 
-modelled.provided["Profiler"] = ("profiler", "Profiler")
+# TileLang has these in several modules, or in ones that have no file here.
+for _home, _names in {
+    "autotuner": "AutoTuner autotune get_autotune_inputs set_autotune_inputs",
+    "autotuner.problem": "AutotuneResult",
+    "backend.target": "Target check_cuda_availability check_hip_availability determine_target "
+    "is_nvrtc_available target_is_cuda target_is_gfx950 target_is_hip",
+    "carver.arch.driver": "get_cuda_device_properties get_device_name get_num_sms",
+    "engine.lowering": "CompiledArtifact lower",
+    "engine.param": "KernelParam",
+    "env": "clear_cache",
+    "profiler": "Profiler do_bench",
+    "utils.tensor": "TensorSupplyType get_tensor_supply torch_assert_close",
+}.items():
+    modelled.provided.update({name: (_home, name) for name in _names.split()})
 modelled.install()
 tracing.default_gpu = lambda: device.current_card().name
 __getattr__ = modelled.module_getattr(__name__)

@@ -77,7 +77,7 @@ class JITImpl:
     __name__: str
 
     def __init__(self, func: Callable[..., Any], options: Options, debug_root_path: str | None = None) -> None:
-        if not callable(func) or not hasattr(func, "__code__"):
+        if not callable(func):
             raise TypeError(f"`jit` takes a Python function, but got a {type(func).__name__}")
         functools.update_wrapper(self, func)
         self.func = func

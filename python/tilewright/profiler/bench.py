@@ -23,6 +23,8 @@ _SUMMARIES: dict[str, Callable[[list[float]], float]] = {
 }
 _ESTIMATING_CALLS = 5
 _GRAPH_REPLAYS = 10
+# PyTorch takes far longer to read a trace than the GPU takes to make it.
+_MOST_TRACED_CALLS = 200
 
 
 def _by_clock(function: Function, calls: int, wait: Function = lambda: None) -> list[float]:
@@ -42,10 +44,11 @@ class _Gpu:
         import torch
 
         self.torch = torch
-        self.filler = torch.empty(megabytes << 18, dtype=torch.int32, device="cuda")
+        # Nothing else fills so rare a dtype, so in a trace the flush shows where each call begins.
+        self.filler = torch.empty(max(megabytes << 16, 2), dtype=torch.complex128, device="cuda")
 
     def flush(self) -> None:
-        self.filler.zero_()
+        self.filler.fill_(1)
 
     def wall(self, function: Function, calls: int) -> list[float]:
         self.torch.cuda.synchronize()
@@ -71,14 +74,11 @@ class _Gpu:
 
     def cupti(self, function: Function, calls: int) -> list[float]:
         """The sum over the kernels and copies of each call, with no gaps between them."""
-        profiler = self.torch.profiler
-        # Nothing else negates so rare a dtype, so this kernel's name shows where each call begins.
-        marker = self.torch.zeros(1, dtype=self.torch.complex128, device="cuda")
+        profiler, calls = self.torch.profiler, min(calls, _MOST_TRACED_CALLS)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             with profiler.profile(activities=[profiler.ProfilerActivity.CUDA]) as trace:
                 for _ in range(calls):
-                    marker.neg_()
                     self.flush()
                     function()
                 self.torch.cuda.synchronize()
@@ -86,14 +86,14 @@ class _Gpu:
                 each for each in trace.events() if each.device_type.name == "CUDA" and not each.is_user_annotation
             ]
         events.sort(key=lambda each: each.time_range.start)
-        marks = [
-            index for index, each in enumerate(events) if "neg_kernel" in each.name and "complex<double>" in each.name
-        ]
+        flush = next((each.name for each in events if "complex<double>" in each.name), None)
+        if flush is None and events and sum(each.name == events[0].name for each in events) == calls:
+            flush = events[0].name
+        marks = [index for index, each in enumerate(events) if each.name == flush]
         if not marks:
             raise RuntimeError('CUPTI recorded no kernel: another profiler may have it. Try backend="event"')
-        first = 2 if self.filler.numel() else 1
         spans = zip(marks, [*marks[1:], len(events)], strict=True)
-        return [sum(each.time_range.elapsed_us() for each in events[a + first : b]) / 1e3 for a, b in spans]
+        return [sum(each.time_range.elapsed_us() for each in events[a + 1 : b]) / 1e3 for a, b in spans]
 
 
 def quantile(times: Sequence[float], share: float) -> float:

@@ -38,4 +38,5 @@ def get_cuda_device_properties(device_id: int = 0) -> Any:
     return torch.cuda.get_device_properties(device_id) if torch.cuda.is_available() else None
 
 
+__path__: list[str] = []
 __getattr__ = module_getattr(__name__)
