@@ -77,6 +77,7 @@ for _home, _names in {
     "utils.tensor": "TensorSupplyType get_tensor_supply torch_assert_close",
 }.items():
     modelled.provided.update({name: (_home, name) for name in _names.split()})
+modelled.provided["target"] = ("backend", "target")
 modelled.install()
 tracing.default_gpu = lambda: device.current_card().name
 __getattr__ = modelled.module_getattr(__name__)

@@ -102,3 +102,11 @@ def test_a_library_is_included_in_one_place(library, home):
 def test_editor_features_know_nothing_of_the_protocol():
     for source in [*sources_of("lsp/features"), ROOT / "lsp/Scheduler.cpp"]:
         assert not reachable_includes(source) & {"lsp/JsonRpc.h", "lsp/Protocol.h"}, source
+
+
+def test_the_python_modules_reach_no_mlir_and_the_launcher_no_compiler():
+    for folder in ("launcher", "native"):
+        reached = set().union(*map(reachable_includes, (ROOT / "python" / folder).glob("*.cpp")))
+        tops = {header.split("/")[0] for header in reached}
+        assert "mlir" not in tops
+        assert folder == "native" or tops & set(USES) == {"launch", "support", "python"}
