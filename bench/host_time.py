@@ -20,25 +20,26 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 BATCHES = 40
 CALLS = 200
+READY = "ready to be timed"
 
 
 def microseconds(call: Callable[[], object], wait: Callable[[], object]) -> float:
     times = []
     for _ in range(BATCHES):
         wait()
-        start = time.perf_counter()
+        began = time.perf_counter()
         for _ in range(CALLS):
             call()
-        times.append((time.perf_counter() - start) / CALLS * 1e6)
+        times.append((time.perf_counter() - began) / CALLS * 1e6)
     return statistics.median(times)
 
 
 def measure() -> dict[str, float]:
     import torch
 
-    start = time.perf_counter()
+    began = time.perf_counter()
     importlib.import_module("tilelang.language")
-    figures = {"import after PyTorch (ms)": (time.perf_counter() - start) * 1e3}
+    figures = {"import after PyTorch (ms)": (time.perf_counter() - began) * 1e3}
     kernels = importlib.import_module("host_time_kernels")
 
     x, y, z = (torch.randn(8, 128, device="cuda") for _ in range(3))
@@ -56,16 +57,24 @@ def measure() -> dict[str, float]:
         "gemm with tensor maps": lambda: product(a, b),
         "torch.add, for scale": lambda: torch.add(x, y),
     }
+    print(READY, flush=True)
+    sys.stdin.read()
     return figures | {f"{name} (µs)": microseconds(call, torch.cuda.synchronize) for name, call in calls.items()}
 
 
-def run(prefix: list[str], folder: str | None) -> dict[str, float]:
+def start(prefix: list[str], folder: str | None) -> subprocess.Popen[str]:
     path = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
     command = [sys.executable, *prefix, __file__, "--measure"]
-    done = subprocess.run(
-        command, env={**os.environ, "PYTHONPATH": path}, stdout=subprocess.PIPE, text=True, check=True
-    )
-    return dict(json.loads(done.stdout.splitlines()[-1]))
+    environment = {**os.environ, "PYTHONPATH": path}
+    return subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def in_turn(processes: dict[str, subprocess.Popen[str]]) -> dict[str, dict[str, float]]:
+    """They import and compile side by side, and each is timed while the other waits."""
+    for name, process in processes.items():
+        if not any(READY in line for line in process.stdout or ()):
+            sys.exit(f"{name} did not get as far as the timing")
+    return {name: json.loads(process.communicate("")[0].splitlines()[-1]) for name, process in processes.items()}
 
 
 def main() -> None:
@@ -76,10 +85,11 @@ def main() -> None:
     parser.add_argument("--measure", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.measure:
-        print(json.dumps(measure()))
-        return
+        print(json.dumps(measure()), flush=True)
+        # PyTorch takes a second to shut down.
+        os._exit(0)
     sides = {"tilewright": (["-m", "tilewright"], str(HERE.parent / "python")), "upstream": ([], arguments.upstream)}
-    results = {name: run(*side) for name, side in sides.items() if arguments.only in (None, name)}
+    results = in_turn({name: start(*side) for name, side in sides.items() if arguments.only in (None, name)})
     print(f"{'':40}", *(f"{name:>11}" for name in results))
     for row in next(iter(results.values())):
         print(f"{row:40}", *(f"{figures[row]:11.1f}" for figures in results.values()))

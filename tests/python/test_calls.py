@@ -233,3 +233,24 @@ def test_do_bench_counts_its_calls():
     )
     assert len(calls) == 1 + 5 + 2 + 3
     assert 0 <= times[0] <= times[1]
+
+
+@pytest.mark.parametrize("has_bias", [False, True])
+def test_simplifying_drops_the_tensors_that_are_never_touched(has_bias):
+    @tilewright.jit(out_idx=1 + has_bias)
+    @tilewright.transform.simplify_prim_func
+    def shifted(has_bias):
+        @T.prim_func
+        def shift(x: T.Tensor((4,), "int32"), bias: T.Tensor((4,), "int32"), y: T.Tensor((4,), "int32")):
+            with T.Kernel(1, threads=4):
+                for i in T.Parallel(4):
+                    y[i] = x[i] + (bias[i] if has_bias else 0)
+
+        return shift
+
+    assert shifted(has_bias)(*[INTS + 1] * (1 + has_bias)).tolist() == [1 + has_bias] * 4
+
+
+def test_lower_gives_the_cuda_for_a_target():
+    target = tilewright.tvm.target.Target({"kind": "cuda", "arch": "sm_80"})
+    assert "mma" in tilewright.lower(kernels.matmul.get_tir(n=64, k=64), target=target).kernel_source

@@ -16,6 +16,7 @@ from ..jit.compiling import compile_here
 from ..jit.kernel import assemble, build, find_nvrtc
 from ..profiler import do_bench
 from ..tracing import PrimFunc
+from ..transform.simplify import plan_of
 from . import winners
 from .problem import AutotuneResult, Problem, Trial
 from .trials import Code, Trials
@@ -51,8 +52,8 @@ def _compile_all(problem: Problem, traced: dict[Trial, PrimFunc], is_simulated: 
         try:
             built = build(func, card, problem.options_for(trial.config))
             if is_simulated:
-                return marshal.dumps((built.plan, b"", "", _native.thread_ir_of(built)))
-            return marshal.dumps((built.plan, assemble(built), _native.ptx_of(built), ""))
+                return marshal.dumps((plan_of(func, built), b"", "", _native.thread_ir_of(built)))
+            return marshal.dumps((plan_of(func, built), assemble(built), _native.ptx_of(built), ""))
         except Exception as error:
             return marshal.dumps((_status_of(error), str(error)))
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from .. import arrays
 from ..launching import Parameter
+from ..modelled import module_getattr
 
 _OPERATIONS: Mapping[str, tuple[str, Any]] = {
     "add": ("({} + {})", lambda a, b: a + b),
@@ -93,3 +94,6 @@ def params_of(parameters: Sequence[Parameter], results: Sequence[int]) -> tuple[
         return KernelParam(language.dtype(each.dtype), sizes(each.shape), each.name, strides, each.kind != "scalar")
 
     return [describe(parameters[index]) for index in seen], [seen.index(index) for index in results]
+
+
+__getattr__ = module_getattr(__name__)

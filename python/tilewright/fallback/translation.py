@@ -20,6 +20,7 @@ from ..backend.target import Target
 from ..errors import UnsupportedError
 from ..macros import Macro
 from ..tracing import PrimFunc
+from ..transform.simplify import Pruned, apply_simplify
 from ..values import Value, dtype
 from .upstream import in_upstream
 
@@ -164,7 +165,8 @@ class Translator:
         names = {**function.__globals__, **then.globals}
         remade = FunctionType(function.__code__, names, None, function.__defaults__, cells)
         remade.__annotations__ = {name: kind for name, kind in traced._annotations.items() if kind is not None}
-        return _upstreams("T.prim_func")(self._function(remade))
+        theirs = _upstreams("T.prim_func")(self._function(remade))
+        return self.carry(apply_simplify)(theirs) if isinstance(traced, Pruned) else theirs
 
     def _authors(self, value: Any) -> Any:
         if isinstance(value, FunctionType):

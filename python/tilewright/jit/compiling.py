@@ -22,11 +22,11 @@ _lock = threading.Lock()
 
 def compile_here(func: PrimFunc, options: Options) -> JITKernel:
     """With our compiler, whatever comes of it."""
-    key = None
+    key: Any = None
     if isinstance(func, PrimFunc) and env.is_cache_enabled():
         with contextlib.suppress(TypeError):
             settled = options._replace(target=device.card_for(options.target))
-            key = func.key, func.function.__code__, env.checks(), freeze(settled)
+            key = func.key, func.name, type(func), func.function.__code__, env.checks(), freeze(settled)
     with _lock:
         if key in _kept:
             _kept.move_to_end(key)

@@ -14,6 +14,7 @@ from ..env import env
 from ..errors import KernelError, LaunchError, TilewrightError, notify
 from ..launching import Launchable
 from ..tracing import PrimFunc
+from ..transform.simplify import plan_of
 from ..utils.tensor import TensorSupplyType
 from .options import Options
 
@@ -72,7 +73,7 @@ class JITKernel(Launchable):
         self.card = device.card_for(self.options.target)
         self.prim_func = func
         self._built = build(func, self.card, self.options)
-        super().__init__(self._built.plan)
+        super().__init__(plan_of(func, self._built))
         self.function: Callable[..., Any] = func.function
         self.target = Target(self.card)
         self.pass_configs = self.options.pass_configs

@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import arrays
 from ..engine.param import DynamicSize, KernelParam
+from ..modelled import module_getattr
 from ..utils.tensor import TensorSupplyType, get_tensor_supply, is_float8_dtype, torch_assert_close
 from .bench import do_bench
 
@@ -151,3 +152,6 @@ class Profiler:
             device,
             early_stop_baseline=early_stop_baseline,
         )
+
+
+__getattr__ = module_getattr(__name__)

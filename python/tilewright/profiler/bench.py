@@ -10,6 +10,7 @@ from typing import Any
 from .. import arrays
 from ..device import current_device
 from ..errors import notify
+from ..modelled import module_getattr
 
 Function = Callable[[], object]
 # Gives a time for each of so many calls.
@@ -158,3 +159,6 @@ def do_bench(
         return _SUMMARIES[return_mode](times)
     values = [quantile(times, share) for share in quantiles]
     return values[0] if len(values) == 1 else values
+
+
+__getattr__ = module_getattr(__name__)

@@ -2,6 +2,8 @@
 
 import enum
 
+from ..modelled import module_getattr
+
 
 class PassConfigKey(enum.StrEnum):
     ARITH_Z3_RLIMIT = "arith.z3_rlimit"
@@ -69,3 +71,6 @@ class PassConfigKey(enum.StrEnum):
     TL_SIMPLIFY_PROPAGATE_KNOWNS_TO_SIMPLIFY_EXPRESSIONS = "propagate_knowns_to_simplify_expressions"
     TL_SIMPLIFY_TRANSITIVELY_PROVE_INEQUALITIES = "transitively_prove_inequalities"
     TL_STORAGE_REWRITE_DETECT_INPLACE = "tl.storage_rewrite_detect_inplace"
+
+
+__getattr__ = module_getattr(__name__)

@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import _launcher, arrays
 from .. import device as cards
+from ..modelled import module_getattr
 
 
 def card_of(device: Any = None) -> cards.Card:
@@ -33,3 +34,6 @@ def device_synchronize(device: Any = None) -> None:
 
 def get_available_cpu_count() -> int:
     return len(os.sched_getaffinity(0))
+
+
+__getattr__ = module_getattr(__name__)

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import arrays, device
 from ..engine.param import KernelParam
+from ..modelled import module_getattr
 
 
 class TensorSupplyType(enum.Enum):
@@ -152,3 +153,6 @@ def torch_assert_close(
         f"{summary}. The first is at {index}, where {base_name} has {float(got[first]):g} and {ref_name} has "
         f"{float(wanted[first]):g}. The largest difference is {float(abs(got - wanted)[is_wrong].max()):g}"
     )
+
+
+__getattr__ = module_getattr(__name__)
