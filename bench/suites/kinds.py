@@ -51,12 +51,19 @@ def _host_nodes(node: ast.AST) -> Iterator[ast.AST]:
 
 def searches_text(statement: ast.Assert) -> bool:
     """Whether an assertion looks into a string, by its operators and its names."""
-    for node in ast.walk(statement.test):
+    for node in ast.walk(statement):
         if isinstance(node, ast.In | ast.NotIn) or TEXT_NAME.search(_name_of(node)):
             return True
         if isinstance(node, ast.Attribute) and node.attr in SEARCHES:
             return True
     return False
+
+
+def _seeks_a_string(statement: ast.Assert) -> bool:
+    return any(
+        isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In) and isinstance(node.left, ast.Constant)
+        for node in ast.walk(statement.test)
+    )
 
 
 def _unused_values(nodes: list[ast.AST]) -> set[ast.AST]:
@@ -85,8 +92,12 @@ def _kind_of(nodes: list[ast.AST]) -> Kind:
         for node in (call.func, *call.keywords)
     )
     compares = any(COMPARISON.search(name) for name in called)
-    asserts = any(isinstance(node, ast.Assert) and not (inspects and searches_text(node)) for node in nodes)
-    checks = compares or (has_tensors and asserts)
+    asserts = any(
+        isinstance(node, ast.Assert) and not (searches_text(node) if inspects else _seeks_a_string(node))
+        for node in nodes
+    )
+    targets = {ast.unparse(node.value) for node in nodes if isinstance(node, ast.keyword) and node.arg == "target"}
+    checks = (compares or (has_tensors and asserts)) and targets != {"'c'"}
     if inspects:
         return Kind.RESULT_AND_TEXT if checks else Kind.TEXT
     return Kind.RESULT if checks else Kind.OTHER
@@ -105,5 +116,7 @@ def kinds_of(source: str) -> dict[str, Kind]:
         for each in reached:
             named = {node.id for node in definitions[each] if isinstance(node, ast.Name)}
             reached += sorted(named & definitions.keys() - set(reached))
-        kinds[name] = _kind_of([node for each in reached for node in definitions[each]])
+        kind = _kind_of([node for each in reached for node in definitions[each]])
+        can_launch = "Kernel(" in source and not name.endswith("_cpu")
+        kinds[name] = Kind.OTHER if kind == Kind.RESULT and not can_launch else kind
     return kinds

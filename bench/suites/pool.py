@@ -12,9 +12,12 @@ from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
-from bench.suites.results import File, Outcome, Result, Results
+from bench.suites.results import File, Outcome, Result, Results, Suite
 
 OUT_OF_MEMORY = "out of memory"
+USUAL_SECONDS = {Suite.REFERENCES: 5, Suite.EXAMPLES: 2, Suite.TILE_KERNELS: 1, Suite.TESTING: 0.3}
+# A file that would keep each of its workers for longer gets another, ahead of the files that have none.
+LONG_SECONDS = 40
 
 
 @dataclasses.dataclass
@@ -35,7 +38,7 @@ class _Worker:
 
 
 class Pool:
-    """A worker is sent a `File`, and then names of its tests until None. At the end all share the longest files."""
+    """A worker is sent a `File`, and then names of its tests until None. Several share a long file."""
 
     def __init__(self, serve: Callable[[Connection], None], results: Results, seconds_for_each: float) -> None:
         self.serve = serve
@@ -78,6 +81,9 @@ class Pool:
     def _surplus(self, file: File) -> float:
         return len(self.waiting[file]) / (1 + sum(worker.file == file for worker in self.workers.values()))
 
+    def _seconds_left(self, file: File) -> float:
+        return self._surplus(file) * USUAL_SECONDS[file.suite]
+
     def _has_work(self) -> bool:
         return bool(self.unopened) or any(self._surplus(file) >= 1 for file in self.waiting)
 
@@ -115,10 +121,11 @@ class Pool:
     def _open(self, pipe: Connection) -> None:
         worker = self.workers[pipe]
         worker.file = None
-        if self.unopened:
+        longest = max(self.waiting, key=self._seconds_left, default=None)
+        if longest and self._seconds_left(longest) > (LONG_SECONDS if self.unopened else 0):
+            worker.file = longest
+        elif self.unopened:
             worker.file = self.unopened.popleft()
-        elif any(self.waiting.values()):
-            worker.file = max(self.waiting, key=self._surplus)
         if worker.file:
             pipe.send(worker.file)
         else:

@@ -43,13 +43,13 @@ class Judge:
 
         @functools.wraps(compare)
         def watched(*arguments: Any, **keywords: Any) -> Any:
-            self.comparisons += bool(host.launched)
             keywords |= {key: True for key in RAISING_PARAMETERS if key in parameters}
             try:
                 result = compare(*arguments, **keywords)
             except AssertionError as error:
                 self.problem = self.problem or f"{name}: {error}"
                 raise
+            self.comparisons += bool(host.launched)
             if result is False:
                 distance = (arguments[0].double() - arguments[1].double()).abs().max()
                 self.problem = self.problem or f"{name}: by up to {distance:.3g}"

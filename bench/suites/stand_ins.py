@@ -50,6 +50,14 @@ def judge_locals(function: Callable[..., Any], *pairs: tuple[str, str]) -> Calla
     return judged
 
 
+def do_without_flash_attn(scope: Scope) -> None:
+    """The example has a second reference, in PyTorch."""
+    scope["ref_program_fa"] = lambda *_: None
+    module = sys.modules["flash_attn"] = types.ModuleType("flash_attn")
+    # As one of the example's own modules, it is forgotten when the example ends.
+    module.__file__ = scope["__file__"]
+
+
 def shrink(scope: Scope, **sizes: int) -> None:
     """The example's `main` calls `run_test` with sizes that take gigabytes."""
     run_test = scope["run_test"]

@@ -92,6 +92,8 @@ def _find(module: str, name: str) -> Any:
         return getattr(importlib.import_module(f"{__package__}.{home}"), own)
     if name in _ANSWERS:
         return _ANSWERS[name]
+    if (path, name) == ("tvm", "testing"):
+        return importlib.import_module(f"{__package__}.testing")
     found = apply("name", path, name)
     if isinstance(found, Missing) and path.startswith("tvm") and name in _TVM_MODULES:
         return importlib.import_module(f"{module}.{name}")

@@ -23,10 +23,14 @@ LAUNCH = "out = kernel(torch.ones(4, device='cuda'))"
         (f"{LAUNCH}; assert 'ld' in text()", Kind.TEXT),
         ("assert tilelang.lower(kernel)", Kind.TEXT),
         (LAUNCH, Kind.OTHER),
+        (f"{LAUNCH}; assert 'too large' in str(error)", Kind.OTHER),
     ],
 )
 def test_a_test_is_sorted_by_its_source(body, kind):
-    assert kinds_of(f"def text(): return kernel.get_kernel_source()\ndef test(): {body}")["test"] == kind
+    assert (
+        kinds_of(f"with T.Kernel(1): pass\ndef text(): return kernel.get_kernel_source()\ndef test(): {body}")["test"]
+        == kind
+    )
 
 
 def serve(pipe):
