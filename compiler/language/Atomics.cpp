@@ -84,9 +84,12 @@ Value update(Call &call) {
     tracer->guarded(happens(*tracer, Which, scalar), [&] { tracer->let(atomic); });
     return {};
   }
-  // As in a copy, an element written out as the source is an origin.
-  if (scalar && scalar->kind == Expr::Kind::Load && !scalar->operands.empty())
-    source = toRegion(call.python, scalar);
+  // Unlike in a copy, a source of one element is no origin: it goes into every element of the destination.
+  if (source && source->wideAxes().empty() && !dest->wideAxes().empty() &&
+      (source->form != Region::Form::Whole || dest->form != Region::Form::Whole)) {
+    scalar = elementAt(*tracer, *source);
+    source = nullptr;
+  }
   if (source && (!pairUp(call, *source, *dest) || updateWithTma(call, *tracer, Which, *source, *dest)))
     return {};
   forEachElement(*tracer, source, source ? nullptr : tracer->let(scalar), *dest, [&](Expr &element, Expr *value) {

@@ -4,6 +4,7 @@
 #include "language/Api.h"
 #include "language/Blackwell.h"
 #include "language/Copies.h"
+#include "language/Outgrown.h"
 #include "language/WarpLoops.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -287,6 +288,7 @@ bool Tracer::enter(Value manager, BodyOf body) {
   if (python.hasFindings())
     return true;
   settlePair(op);
+  growOutgrownFragments(python, op, request->site);
   localizeFragments(op);
   ir::formRoles(op);
   if (mlir::failed(spreadLoopsWithWarpOps(op)))

@@ -26,6 +26,25 @@ def test_atomics_in_shared_and_global_memory(check, rng):
     check("by_hand:histogram", [x, np.ones(37, np.int32)], {"Counts": np.bincount(x % 37) + 1})
 
 
+def test_an_atomic_spreads_one_element_over_a_slice(check):
+    y = np.tile(np.arange(20, dtype=np.int32), (3, 1))
+    expected = y.copy()
+    expected[0, 2:18] += 3
+    expected[1, 2:18] = np.maximum(y[1, 2:18], 9)
+    expected[2] = np.minimum(y[2], 6)
+    check("by_hand:raise_floor", [np.int32([99, 3, 9, 5]), y], {"Y": expected})
+
+
+def test_a_fragment_takes_the_shape_of_the_loops_that_outgrow_it(check, rng):
+    x = sample(rng, 64)
+    check("by_hand:outgrown", [x], x * 2 + 1)
+
+
+def test_an_outgrown_fragment_is_a_warning(analyze):
+    said = analyze("check", "--no-ptxas", "tests/kernels/programs/by_hand.py", "--kernel", "outgrown").out
+    assert "warning[out-of-bounds] `held` is (8,), but every loop that uses it covers (64,)" in said
+
+
 def test_divergent_while(check):
     def steps(value):
         return 0 if value <= 1 else 1 + steps(3 * value + 1 if value % 2 else value // 2)

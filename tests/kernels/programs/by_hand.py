@@ -247,3 +247,28 @@ def one_matrix(X, in_place=False):
             y[i, j] = x[i, j] + i * j
         T.copy(y, Y)
     return Y
+
+
+@tilelang.jit
+def raise_floor(Levels, Y):
+    Levels: T.Tensor((4,), T.int32)
+    Y: T.Tensor((3, 20), T.int32)
+
+    with T.Kernel(1, threads=32):
+        T.atomic_add(Y[0, 2:18], Levels[1])
+        T.atomic_max(Y[1, 2:18], Levels[2:3])
+        T.atomic_min(Y[2, :], Levels[3] + 1)
+
+
+@tilelang.jit
+def outgrown(X):
+    X: T.Tensor((64,), T.float32)
+    Y = T.empty((64,), T.float32)
+
+    with T.Kernel(1, threads=32):
+        held = T.alloc_fragment((8,), T.float32)
+        for i in T.Parallel(64):
+            held[i] = X[i] * 2
+        for i in T.Parallel(64):
+            Y[i] = held[i] + 1
+    return Y
