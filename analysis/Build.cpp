@@ -68,6 +68,7 @@ KernelBuild beginBuild(language::Kernel kernel) {
                                .evaluation = std::move(kernel.evaluation)},
                     .tileProgram = std::move(kernel.program),
                     .runtimeValues = std::move(kernel.runtimeValues)};
+  build.report.record = std::move(kernel.record);
   build.report.foreign = std::move(kernel.foreign);
   addFindings(build.report, std::move(kernel.diagnostics));
   return build;

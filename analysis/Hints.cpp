@@ -15,7 +15,8 @@ namespace {
 
 std::string describeSource(const language::KernelValue &value, const std::string &here) {
   std::string source = nameOf(value.source).str();
-  if (value.range.isKnown() && value.source != language::ValueSource::Default)
+  if (value.range.isKnown() && value.source != language::ValueSource::Default &&
+      value.source != language::ValueSource::Record)
     source += ", " + describeLine(value.range, here);
   return source;
 }

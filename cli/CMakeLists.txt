@@ -1,4 +1,6 @@
 tile_embed(PythonDrivers.inc "${CMAKE_CURRENT_SOURCE_DIR}/*.py")
+tile_embed(RecorderStartup.inc "${CMAKE_CURRENT_SOURCE_DIR}/recorder/*.py")
+tile_embed(Recorder.inc "${CMAKE_CURRENT_SOURCE_DIR}/recorder/tilewright_recorder/*.py")
 tile_embed(PageFiles.inc "${CMAKE_CURRENT_SOURCE_DIR}/page/*")
 
 tile_library(TileCli SOURCES *.cpp EXCEPT Main.cpp USES TileAnalysis TileAnatomy TileExport TileProfiler TileSim)

@@ -45,7 +45,8 @@ struct Options {
   bool json = false;
   bool svg = false; ///< Only for a command that `drawsPictures`.
   bool strict = false;
-  /// One of the kernel's call sites, cases or configs, by the id that the editor has for it.
+  /// One of the kernel's call sites, cases or configs, by the id that the editor has for it. Or
+  /// `language::recordChoiceKey`, and then the start of a record's id.
   std::string option;
   /// Text that takes the place of what is on the disk, by absolute path.
   std::map<std::string, std::string> unsaved;

@@ -1,6 +1,7 @@
 #include "cli/CommandLine.h"
 
 #include "cli/Sources.h"
+#include "language/Records.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -75,6 +76,9 @@ struct CommonFlags {
   std::string format = "text";
   bool strict = false;
   std::string option;
+  std::string record;
+  std::string recordsFile;
+  bool ignoresRecords = false;
   std::string unsaved;
   bool reportsProgress = false;
 };
@@ -87,7 +91,7 @@ std::string listOfGpus(llvm::StringRef Gpu::*field) {
   return llvm::join(names, ", ");
 }
 
-void declareCommonFlags(CLI::App &app, CommonFlags &flags, bool drawsPictures) {
+void declareCommonFlags(CLI::App &app, CommonFlags &flags, const Command &command) {
   app.option_defaults()->group("Options of every command");
   app.add_option("--target", flags.target, listOfGpus(&Gpu::target) + "; without it the file decides, else sm_90a")
       ->type_name("TARGET");
@@ -108,8 +112,14 @@ void declareCommonFlags(CLI::App &app, CommonFlags &flags, bool drawsPictures) {
       ->allow_extra_args(false);
   ParserArguments arguments(app);
   std::vector<std::string> formats = {"text", "json"};
-  if (drawsPictures)
+  if (command.drawsPictures())
     formats.emplace_back("svg");
+  llvm::append_range(formats, command.ownFormats());
+  arguments.option("--record", "ID", flags.record, "Take the values of this recorded call; `records` lists them",
+                   Arguments::Optional);
+  arguments.option("--records", "FILE", flags.recordsFile, "The file of recorded calls, in place of the project's",
+                   Arguments::Optional);
+  arguments.flag("--no-records", flags.ignoresRecords, "Take no values from recorded calls");
   arguments.choice("--format", flags.format, formats, "The form of the output");
   arguments.flag("--strict", flags.strict, "Exit with 1 on warnings too");
   app.option_defaults()->group("Options for an editor");
@@ -142,7 +152,16 @@ llvm::Expected<Options> checkFlags(const CommonFlags &flags) {
                   .svg = flags.format == "svg",
                   .strict = flags.strict,
                   .option = flags.option,
-                  .reportsProgress = flags.reportsProgress};
+                  .reportsProgress = flags.reportsProgress,
+                  .format = flags.format};
+  if (flags.ignoresRecords && !(flags.record + flags.recordsFile).empty())
+    return fail(ExitCode::BadUsage, "--no-records cannot go with --record or --records");
+  if (flags.ignoresRecords || !flags.recordsFile.empty())
+    options.recordsFile = flags.recordsFile;
+  if (!flags.record.empty() && !flags.option.empty())
+    return fail(ExitCode::BadUsage, "--record and --option both choose the values; give one");
+  if (!flags.record.empty())
+    options.option = language::recordChoiceKey.str() + flags.record;
   if (!flags.option.empty() && flags.kernel.empty())
     return fail(ExitCode::BadUsage, "--option needs --kernel");
   if (!flags.unsaved.empty())
@@ -171,6 +190,8 @@ llvm::Expected<Options> checkFlags(const CommonFlags &flags) {
 }
 
 llvm::Error explain(const CLI::App &app, const CLI::ParseError &error, llvm::ArrayRef<std::unique_ptr<Command>> known) {
+  if (app.got_subcommand("record") && dynamic_cast<const CLI::ExtrasError *>(&error))
+    return fail(ExitCode::BadUsage, llvm::Twine(error.what()) + "; put -- before the command that is to be run");
   if (!app.get_subcommands().empty())
     return fail(ExitCode::BadUsage,
                 llvm::formatv("{0}; see tl-analyze {1} --help", error.what(), app.get_subcommands()[0]->get_name()));
@@ -194,13 +215,20 @@ llvm::Expected<Invocation> parseCommandLine(int argc, const char *const *argv,
     CLI::App *parser = app.add_subcommand(command->name(), command->summary())->group("Commands");
     ParserArguments arguments(*parser);
     command->declare(arguments);
-    declareCommonFlags(*parser, flags, command->drawsPictures());
+    declareCommonFlags(*parser, flags, *command);
   }
 
   std::vector<const char *> words(argv, argv + argc);
+  auto named = llvm::find_if(commands, [&](const auto &each) { return argc > 1 && llvm::StringRef(argv[1]) == each->name(); });
+  std::vector<std::string> program;
+  if (auto dashes = llvm::find_if(words, [](llvm::StringRef word) { return word == "--"; });
+      named != commands.end() && (*named)->runsProgram() && dashes != words.end()) {
+    program.assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+  }
   std::ranges::replace_if(words, [](llvm::StringRef word) { return word == "-include"; }, +"--include");
   try {
-    app.parse(argc, words.data());
+    app.parse(static_cast<int>(words.size()), words.data());
   } catch (const CLI::Success &request) {
     app.exit(request);
     return Invocation{};
@@ -211,6 +239,7 @@ llvm::Expected<Invocation> parseCommandLine(int argc, const char *const *argv,
   llvm::Expected<Options> options = checkFlags(flags);
   if (!options)
     return options.takeError();
+  options->program = std::move(program);
   const auto *chosen =
       llvm::find_if(commands, [&](const auto &command) { return app.got_subcommand(command->name()); });
   return Invocation{chosen->get(), std::move(*options)};

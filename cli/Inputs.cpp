@@ -3,6 +3,7 @@
 #include "cli/InputFunction.h"
 #include "cli/Launching.h"
 #include "cli/RandomInputs.h"
+#include "cli/RecordedInputs.h"
 #include "launch/PlanJson.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -19,7 +20,9 @@ struct Inputs::State {
   std::mutex mutex;
   UserFunction function;
   std::shared_ptr<const GivenInputs> given;
+  std::shared_ptr<RecordedInputs> recorded; ///< Of the first kernel that has a record, so that all get the same.
   std::vector<language::TensorArgument> shapes;
+  bool usesContents = false;       ///< Whether the record gave any of the last kernel's tensors.
   std::vector<std::string> seeded; ///< The tensors of the last kernel that were left to the seed.
 
   std::mutex sharedMutex;
@@ -103,6 +106,14 @@ std::optional<analysis::KernelBuild> traceForValues(const std::string &path, con
 
 } // namespace
 
+bool hasRecord(const std::string &kernelFile, const Options &options) {
+  language::Request request{.path = kernelFile, .recordsFile = options.recordsFile};
+  auto records = llvm::expectedToOptional(readRecords(request, readConfiguration(kernelFile, request.readFile)));
+  std::optional<analysis::KernelBuild> kernel =
+      records && !records->records.empty() ? traceForValues(kernelFile, options) : std::nullopt;
+  return kernel && kernel->report.record.isKnown();
+}
+
 Inputs::Inputs() : state_(std::make_shared<State>()) {}
 
 void Inputs::declare(Arguments &arguments) {
@@ -163,8 +174,19 @@ llvm::Expected<Inputs::Binding> Inputs::prepare(const analysis::KernelBuild &ker
   llvm::Expected<std::vector<const GivenInputs::Entry *>> assigned = assign(*binding.given, binding.signature);
   if (!assigned)
     return assigned.takeError();
+  if (!state_->recorded && paths.empty() && function.empty() && kernel.report.record.isKnown())
+    if (llvm::Error error = RecordedInputs::load(kernel.report.record).moveInto(state_->recorded))
+      return error;
+  RecordedInputs *recorded = state_->recorded.get();
+  if (recorded)
+    recorded->addSymbols(binding.signature, binding.scalars);
   state_->seeded.clear();
   for (auto [index, parameter, entry] : llvm::enumerate(binding.signature.parameters, *assigned)) {
+    if (recorded && parameter.kind == Parameter::Kind::Input && recorded->isAbsent(parameter))
+      parameter.kind = Parameter::Kind::Scratch;
+    if (recorded && parameter.kind == Parameter::Kind::Input)
+      if (llvm::Error error = recorded->contentsOf(binding.signature, parameter, binding.scalars).moveInto(entry))
+        return error;
     if (entry && entry->tensor) {
       binding.tensors.push_back(entry);
     } else if (entry && !entry->number.empty()) {
@@ -174,13 +196,15 @@ llvm::Expected<Inputs::Binding> Inputs::prepare(const analysis::KernelBuild &ker
         return fail(ExitCode::BadUsage,
                     "'" + parameter.name + "' is a tensor of " + nameOf(parameter.dtype) +
                         ", and only floats are made up; " +
-                        (function.empty() ? "pass every input with --in, or name a function that gives it with --inputs"
+                        (function.empty() ? "pass every input with --in, or name a function that gives it with --inputs, "
+                                            "or record a call"
                                           : "return it from " + function));
       parameter.kind = Parameter::Kind::Scratch;
       binding.seeded.push_back(index);
       state_->seeded.push_back(parameter.name);
     }
   }
+  state_->usesContents = !binding.tensors.empty();
   return binding;
 }
 
@@ -222,9 +246,14 @@ std::string Inputs::describe() const {
   if (!paths.empty())
     return llvm::join(paths, ", ");
   std::string seedText = "seed " + std::to_string(seed);
+  std::lock_guard lock(state_->mutex);
+  if (state_->recorded && !state_->usesContents)
+    return "standard normal, " + seedText + ", for " + state_->recorded->describe();
+  if (state_->recorded)
+    return "from " + state_->recorded->describe() +
+           (state_->seeded.empty() ? "" : ", but " + llvm::join(state_->seeded, ", ") + " standard normal, " + seedText);
   if (function.empty())
     return "standard normal, " + seedText;
-  std::lock_guard lock(state_->mutex);
   return "from " + function + "(), " +
          (state_->seeded.empty() ? "" : "but " + llvm::join(state_->seeded, ", ") + " standard normal, ") + seedText;
 }

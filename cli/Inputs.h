@@ -1,4 +1,4 @@
-// The inputs of a kernel that is measured: from files, from a function, or from a seed.
+// The inputs of a kernel that is measured: from files, a function, a record or a seed.
 //
 // Invariant: an integer tensor is never made up.
 #pragma once
@@ -40,5 +40,8 @@ private:
 
   std::shared_ptr<State> state_;
 };
+
+/// Whether the kernel that the options select takes its values from a record.
+bool hasRecord(const std::string &kernelFile, const Options &options);
 
 } // namespace tw::cli

@@ -5,6 +5,7 @@
 #include "analysis/foreign/Job.h"
 #include "cli/FindingsText.h"
 #include "cli/ReportJson.h"
+#include "language/Records.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
@@ -169,7 +170,9 @@ llvm::Expected<language::Request> requestFor(const KernelRequest &request, const
   if (!source)
     return source.takeError();
   std::vector<language::Choice> choices;
-  if (llvm::StringRef key = options.kernel; !options.option.empty()) {
+  if (llvm::StringRef id = options.option; id.consume_front(language::recordChoiceKey)) {
+    choices.push_back({language::recordChoiceKey.str(), id.str()});
+  } else if (llvm::StringRef key = options.kernel; !options.option.empty()) {
     key.consume_back("#1");
     choices.push_back({key.str(), options.option});
   }
@@ -181,7 +184,8 @@ llvm::Expected<language::Request> requestFor(const KernelRequest &request, const
                            .gpu = options.gpu,
                            .inputs = request.inputs,
                            .hasAllInputs = request.hasAllInputs,
-                           .choices = std::move(choices)};
+                           .choices = std::move(choices),
+                           .recordsFile = options.recordsFile};
 }
 
 llvm::Expected<Survey> surveyFiles(llvm::ArrayRef<FoundFile> files, const Options &options, Stage stage) {

@@ -1,6 +1,7 @@
 #include "analysis/Crash.h"
 #include "cli/Anatomy.h"
 #include "cli/CommandLine.h"
+#include "cli/RecordStore.h"
 #include "cli/Terminal.h"
 
 namespace tw::cli {
@@ -20,6 +21,8 @@ llvm::Expected<ExitCode> run(int argc, const char *const *argv) {
   commands.push_back(createProfileCommand());
   commands.push_back(createCompareCommand());
   commands.push_back(createTuneCommand());
+  commands.push_back(createRecordCommand());
+  commands.push_back(createRecordsCommand());
   commands.push_back(createExplainCommand());
   commands.push_back(createDoctorCommand());
 

@@ -112,8 +112,9 @@ public:
       return inputs.takeError();
     KernelRequest request{
         .path = path_, .stage = stage(), .inputs = describeInputs(*inputs), .hasAllInputs = !isRandom()};
-    if (isCalled()) {
-      called_.seed = seed();
+    called_.seed = seed();
+    isRecorded_ = inputPaths_.empty() && !isCalled() && hasRecord(path_, options);
+    if (isCalled() || isRecorded_) {
       called_.python = reference_.python;
       if (llvm::Error error = called_.load(path_, options))
         return error;
@@ -161,7 +162,7 @@ private:
   bool isCalled() const { return !called_.function.empty(); }
   /// A run that only writes files never makes up its inputs unasked.
   bool isRandom() const {
-    return inputPaths_.empty() && !isCalled() && (outDirectory_.empty() || seed_ >= 0 || isDebugging());
+    return inputPaths_.empty() && !isCalled() && !isRecorded_ && (outDirectory_.empty() || seed_ >= 0 || isDebugging());
   }
   int seed() const { return std::max(seed_, 0); }
 
@@ -220,7 +221,7 @@ private:
 
   llvm::Expected<launch::Arguments> argumentsFor(const analysis::KernelBuild &kernel,
                                                  std::vector<launch::Input> inputs) const {
-    if (isCalled())
+    if (isCalled() || isRecorded_)
       return called_.bind(kernel);
     if (isRandom())
       return makeRandomArguments(kernel.plan.signature, scalarsOf(kernel), seed());
@@ -323,9 +324,9 @@ private:
     llvm::json::Object document = toJson(file, {});
     document["on"] = where_;
     document["outputs"] = std::move(outputs);
-    if (isCalled())
+    if (isCalled() || isRecorded_)
       document["inputs"] = jsonText(called_.describe());
-    if (isRandom() || isCalled())
+    if (isRandom() || isCalled() || isRecorded_)
       document["seed"] = seed();
     if (!reference_.function.empty())
       document["comparisons"] = std::move(comparisons);
@@ -338,7 +339,8 @@ private:
   std::string path_;
   std::string where_ = onSim.str();
   std::vector<std::string> inputPaths_;
-  Inputs called_; ///< Only for `--inputs`.
+  Inputs called_; ///< Only for `--inputs` and for a record.
+  bool isRecorded_ = false;
   std::string outDirectory_;
   std::string block_;
   int smCount_ = 0;

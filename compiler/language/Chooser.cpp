@@ -10,6 +10,7 @@ namespace tw::language {
 namespace {
 
 constexpr size_t maxCalls = 64;
+constexpr size_t maxRecords = 512;
 constexpr size_t maxConfigs = 512;
 
 /// An id is "kind:fingerprint:number/count".
@@ -135,6 +136,19 @@ const Case *Chooser::pickCase(const Configuration &configuration) {
   }
   std::optional<size_t> index = pick(std::move(found));
   return index ? candidates[*index] : nullptr;
+}
+
+const Record *Chooser::pickRecord(const RecordFile &file, ArrayRef<const Record *> records) {
+  if (!looksFor(ValueSource::Record))
+    return nullptr;
+  std::vector<Option> found;
+  for (const Record *record : records.take_front(maxRecords))
+    found.push_back({.source = ValueSource::Record,
+                     .range = file.rangeOf(*record),
+                     .values = record->describeValues(),
+                     .origin = record->origin + (record->hasFailed ? ", failed" : "")});
+  std::optional<size_t> index = pick(std::move(found));
+  return index ? records[*index] : nullptr;
 }
 
 void Chooser::pickCall(Session &session, GivenValues &given) {

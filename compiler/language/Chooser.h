@@ -2,6 +2,7 @@
 #pragma once
 
 #include "language/Options.h"
+#include "language/Records.h"
 #include "language/Session.h"
 
 namespace tw::language {
@@ -15,6 +16,7 @@ public:
   /// Each gives the chosen option, or null if it is not of that kind or is gone.
   const syntax::Directive *pickDirective(ArrayRef<syntax::Directive> directives);
   const Case *pickCase(const Configuration &configuration);
+  const Record *pickRecord(const RecordFile &file, ArrayRef<const Record *> records);
   /// It runs more of the file than `findCallSites` does, so the session must serve nothing else.
   void pickCall(Session &session, GivenValues &given);
   /// The configs are known only while the kernel gets its values, so this object must live until then.

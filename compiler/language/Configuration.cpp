@@ -61,6 +61,8 @@ public:
     result_.gpu = targetOf(*table);
     readPaths(*table, "include-paths", "-I");
     readPaths(*table, "includes", "-include");
+    if (const toml::node *records = table->get("records"))
+      readRecordsFile(*records);
     if (const toml::node *severities = table->get("severity"))
       readSeverities(*severities);
     const toml::node *cases = table->get("cases");
@@ -96,6 +98,16 @@ private:
       result_.cudaFlags.insert(result_.cudaFlags.end(),
                                {flag, path::is_relative(name) && llvm::sys::fs::exists(beside) ? beside : name});
     }
+  }
+
+  void readRecordsFile(const toml::node &node) {
+    std::string name = node.value_or(std::string());
+    if (name.empty() && !node.is_boolean())
+      complain(node.source(), "`records` is the path of a file, or false");
+    else if (!name.empty())
+      result_.recordsFile = path::is_relative(name) ? (path::parent_path(file_) + "/" + name).str() : name;
+    else if (!node.value_or(true))
+      result_.recordsFile = "";
   }
 
   void readSeverities(const toml::node &table) {

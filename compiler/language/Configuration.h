@@ -29,6 +29,7 @@ struct Configuration {
   std::vector<std::string> cudaFlags; ///< `include-paths` and `includes`, as the words of `-I` and `-include`.
   /// From `[tool.tilewright.severity]`. A code with no severity is switched off.
   std::map<Code, std::optional<Severity>> severities;
+  std::optional<std::string> recordsFile; ///< As in `Request`.
   std::vector<std::string> errors;
 };
 

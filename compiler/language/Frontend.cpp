@@ -4,6 +4,7 @@
 #include "language/Api.h"
 #include "language/Chooser.h"
 #include "language/ConfigValues.h"
+#include "language/RecordedValues.h"
 #include "language/Recorder.h"
 #include "language/SourceChecks.h"
 
@@ -54,6 +55,7 @@ public:
       result_.usageErrors = configuration_.errors;
       directives_ = syntax::readDirectives(*tree_, result_.diagnostics);
       checkDirectives();
+      loadRecords();
       traceSelected();
     }
     if (result_.usesTileLang && request_.kernel.empty())
@@ -112,6 +114,25 @@ private:
     return session;
   }
 
+  void loadRecords() {
+    if (llvm::Error error = readRecords(request_, configuration_).moveInto(records_))
+      result_.usageErrors.push_back(llvm::toString(std::move(error)));
+    if (!records_.records.empty())
+      qualifiedNames_ = qualifiedNames(*tree_);
+    if (choiceFor(recordChoiceKey) && llvm::none_of(definitions_, [&](const auto &each) { return namedRecord(each); }))
+      result_.usageErrors.push_back("no kernel of " + request_.path + " has a record with the id '" +
+                                    choiceFor(recordChoiceKey)->option + "'; `tl-analyze records` lists them");
+  }
+
+  /// The one that the request names by its id, if it is this kernel's.
+  const Record *namedRecord(const KernelDefinition &definition) const {
+    if (const Choice *choice = choiceFor(recordChoiceKey))
+      for (const Record *record : recordsOf(records_, definition, qualifiedNames_))
+        if (StringRef(record->id).starts_with(choice->option))
+          return record;
+    return nullptr;
+  }
+
   void checkDirectives() {
     for (const syntax::Directive &directive : directives_) {
       std::string problem;
@@ -154,12 +175,23 @@ private:
     const Node &node = definition.definition();
     Kernel kernel{.name = node.text.str(), .range = node[0].range(), .extent = node.range()};
     std::tie(kernel.gpu, kernel.targetReason) = chooseTarget(definition, directive, chosenCase, pickedCase != nullptr);
-    Session &session = sessionFor(*kernel.gpu, chooser->looksFor(ValueSource::CallSite) ? key : "");
+    std::vector<const Record *> records = recordsOf(records_, definition, qualifiedNames_);
+    const Record *pickedRecord = chooser->pickRecord(records_, records);
+    pickedRecord = pickedRecord ? pickedRecord : namedRecord(definition);
+    bool looksForCall = chooser->looksFor(ValueSource::CallSite);
+    const Record *record = pickedRecord || records.empty() || looksForCall ? pickedRecord : records.front();
+    Session &session = sessionFor(*kernel.gpu, looksForCall || (record && record->fields.get("globals")) ? key : "");
     session.log.watched.insert(definition.chain.begin(), definition.chain.end());
     GivenValues given(session, directive, chosenCase);
     if (pickedCase)
       given.prefer(*pickedCase);
-    if (chooser->looksFor(ValueSource::CallSite))
+    if (pickedRecord)
+      given.preferRecord();
+    if (record) {
+      given.record = std::make_shared<RecordedValues>(session, records_, *record, definition);
+      kernel.record = given.record->range();
+    }
+    if (looksForCall)
       chooser->pickCall(session, given);
     chooser->watchConfigs(given);
     watchConfigs(given);
@@ -167,9 +199,12 @@ private:
   }
 
   /// Only a factory whose parameters are all given is sure to gain nothing from a call.
-  static bool needsCallSite(const Job &job) {
+  bool needsCallSite(const Job &job) const {
     if (job.chooser->looksFor(ValueSource::CallSite))
       return false;
+    // A plain factory's options are in the source too, where it is compiled.
+    if (job.given.record && job.definition->style <= KernelDefinition::Style::Factory)
+      return lacksValues(job) || job.given.record->hasOpaqueArguments();
     auto isGiven = [&](const Node *parameter) { return job.given.has(parameter->text); };
     return job.definition->style != KernelDefinition::Style::Factory ||
            llvm::any_of(job.definition->chain,
@@ -177,8 +212,9 @@ private:
   }
 
   bool lacksValues(const Job &job) const {
-    return llvm::any_of(requiredNames(*job.definition, request_.inputs.empty()),
-                        [&](StringRef name) { return !job.given.has(name); });
+    const RecordedValues *record = job.given.record.get();
+    return llvm::any_of(requiredNames(*job.definition, request_.inputs.empty() && !record),
+                        [&](StringRef name) { return !job.given.has(name) && !(record && record->has(name)); });
   }
 
   void trace(Job &job) {
@@ -224,6 +260,8 @@ private:
   bool isSelected(const KernelDefinition &definition) const {
     if (listed_)
       return keyOf(definition) == *listed_;
+    if (choiceFor(recordChoiceKey) && !namedRecord(definition))
+      return false;
     if (auto [name, number] = StringRef(request_.kernel).split('#'); !number.empty())
       return keyOf(definition) == (number == "1" ? name : StringRef(request_.kernel));
     return request_.kernel.empty() ||
@@ -240,7 +278,7 @@ private:
       std::vector<WantedCall> wanted;
       for (const Job &job : jobs)
         if (job.session == &session && needsCallSite(job))
-          wanted.push_back({job.definition, lacksValues(job)});
+          wanted.push_back({job.definition, lacksValues(job) || job.given.record});
       findCallSites(session, wanted);
     }
     for (auto &[name, session] : sessions_)
@@ -269,6 +307,8 @@ private:
   Configuration configuration_;
   std::vector<KernelDefinition> definitions_;
   std::vector<syntax::Directive> directives_;
+  RecordFile records_;
+  llvm::DenseMap<const Node *, std::string> qualifiedNames_;
   Coverage coverage_;
   Adviser adviser_;
   std::map<const Session *, Recorder> recorders_;

@@ -28,6 +28,8 @@ public:
   std::vector<std::unique_ptr<syntax::Tree>> expressions;
 };
 
+class RecordedValues;
+
 struct SourcedValue {
   Value value;
   ValueSource source = ValueSource::Default;
@@ -46,10 +48,13 @@ public:
   /// These make what the editor chose win over all but `-D`. A call whose arguments are all known stands alone.
   void prefer(const Case &chosen);
   void prefer(const llvm::DenseMap<const Node *, CallRecord> &calls);
+  void preferRecord() { directive_ = nullptr, case_ = nullptr; }
   /// The chosen call of a `def`, or null.
   const CallRecord *chosenCall(const Node &definition) const;
   /// If set, it is shown the autotune configs, and gives the index of the chosen one.
   std::function<std::optional<size_t>(ArrayRef<Value> configs, const SourceRange &range)> pickConfig;
+  /// Null if no record is in force.
+  std::shared_ptr<const RecordedValues> record;
 
 private:
   Value evaluate(StringRef text, const llvm::Twine &subject);

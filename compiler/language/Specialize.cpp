@@ -2,7 +2,7 @@
 #include "language/Api.h"
 #include "language/ConfigValues.h"
 #include "language/ForeignRecorder.h"
-#include "language/Session.h"
+#include "language/RecordedValues.h"
 #include "language/Signatures.h"
 #include "language/Traps.h"
 #include "python/Torch.h"
@@ -46,7 +46,7 @@ public:
 
   std::vector<std::string> run() {
     llvm::SaveAndRestore horizon(session_.module.horizon);
-    if (auto record = log_.calls.find(definition_.chain.front()); record != log_.calls.end())
+    if (auto record = log_.calls.find(definition_.chain.front()); record != log_.calls.end() && !given_.record)
       session_.module.horizon = record->second.horizon;
     else if (definition_.chain.size() == 1 && definition_.style == Style::PrimFunc)
       session_.module.horizon = session_.module.indexOf(definition_.definition());
@@ -78,8 +78,12 @@ private:
         log_.calls.erase(node);
         python_.runTask(session_.module,
                         [&] { python_.runBody(*function, *(scope = bindValues(*function, {})), false); });
+        if (log_.calls.contains(node))
+          calledByOuter_.insert(node);
         if (earlier)
           log_.calls.try_emplace(node, *earlier);
+        if (given_.record)
+          given_.record->fillGaps(scope);
       }
       function = scope ? log_.definitions.lookup(node) : nullptr;
       if (!function)
@@ -129,7 +133,25 @@ private:
            llvm::all_of(function.parameters(), [&](const Node *parameter) { return given_.has(parameter->text); });
   }
 
+  /// A record stands for the call. The source adds what an enclosing function has just passed, a new parameter,
+  /// and what a record cannot hold.
   std::optional<SourcedValue> fromCall(const Function &function, StringRef name) const {
+    const RecordedValues::Passed *passed = given_.record ? given_.record->passedTo(function.definition) : nullptr;
+    if (!passed)
+      return fromEvaluatedCall(function, name);
+    std::optional<SourcedValue> recorded = given_.record->find(function.definition, name);
+    bool isEvaluated = passed->isCalledOnceByOuter && calledByOuter_.contains(&function.definition);
+    bool isRequired = llvm::any_of(llvm::zip_equal(function.parameters(), function.defaults), [&](const auto &each) {
+      return std::get<0>(each)->text == name && !std::get<1>(each) && !isExtra(*std::get<0>(each));
+    });
+    std::optional<SourcedValue> evaluated =
+        isEvaluated || (!recorded && isRequired) || passed->opaque.contains(name) ? fromEvaluatedCall(function, name) : std::nullopt;
+    auto *tensor = evaluated ? evaluated->value.as<python::Tensor>() : nullptr;
+    return evaluated && !(recorded && tensor && llvm::is_contained(tensor->shape, python::unknownSize)) ? evaluated
+                                                                                                      : recorded;
+  }
+
+  std::optional<SourcedValue> fromEvaluatedCall(const Function &function, StringRef name) const {
     const CallRecord *call = given_.chosenCall(function.definition);
     if (auto first = log_.calls.find(&function.definition); !call && first != log_.calls.end())
       call = &first->second;
@@ -200,7 +222,8 @@ private:
     if (std::optional<Value> own = isTuned ? tuned(passConfigsKey) : std::nullopt)
       tunedPassConfigs_ = {*own, {}, log_.tuningConfigs[&function.definition].node};
     if (!isTuned) {
-      const CallRecord &call = log_.calls[&function.definition];
+      const RecordedValues::Passed *passed = given_.record ? given_.record->passedTo(function.definition) : nullptr;
+      const CallRecord &call = passed && passed->call.node ? passed->call : log_.calls[&function.definition];
       traps::checkSkippedTuning(python_, function, *config, call.node, call.values);
     }
     for (auto [parameter, fallback] : llvm::zip_equal(function.parameters(), function.defaults)) {
@@ -219,6 +242,9 @@ private:
         scope->names[name] = chosen.contains(name) ? chosen[name].value : missing(name);
       if (chosen.contains(name) && !isExtra(*parameter))
         keep(name, chosen[name]);
+      if (fallback && chosen.lookup(name).source == ValueSource::Record)
+        if (auto notice = given_.record->checkDefault(function.definition, *parameter, *fallback, chosen[name].value))
+          kernel_.diagnostics.push_back(std::move(*notice));
     }
     return scope;
   }
@@ -273,6 +299,9 @@ private:
   void finish(Tracer &tracer, ForeignRecorder &foreign, Value returned, const Function &traced, const Function &outer) {
     CompileOptions options =
         log_.options.lookup(log_.options.contains(&outer.definition) ? &outer.definition : &traced.definition);
+    if (given_.record && definition_.style > Style::Factory && !log_.options.contains(&outer.definition) &&
+        !log_.options.contains(&traced.definition))
+      options = given_.record->options();
     applyPassConfigs(tracer, options.passConfigs.value, options.passConfigs.node, true);
     applyPassConfigs(tracer, tunedPassConfigs_.value, tunedPassConfigs_.node, true);
     applyCompileFlags(tracer, options.compileFlags.value);
@@ -285,6 +314,8 @@ private:
   void tracePrimFunc(PrimFunc &prim, const Function &outer) {
     Function &function = prim.function;
     prim.asDefined([&] {
+      if (given_.record)
+        given_.record->fillGaps(function.closure);
       Tracer tracer(python_, program_, function.definition);
       ForeignRecorder foreign(python_);
       Value returned =
@@ -441,7 +472,7 @@ private:
     };
     bool wasCalled =
         log_.calls.contains(&definition_.definition()) && !log_.tuningConfigs.contains(&definition_.definition());
-    if (wasCalled || llvm::none_of(kernel_.diagnostics, blamesNone) || llvm::none_of(kernel_.values, isBlank))
+    if (wasCalled || given_.record || llvm::none_of(kernel_.diagnostics, blamesNone) || llvm::none_of(kernel_.values, isBlank))
       return;
     for (const KernelValue &value : llvm::make_filter_range(kernel_.values, isBlank))
       missing_.push_back(value.name);
@@ -485,6 +516,8 @@ private:
       bool isScalar = parameter.kind == launch::Parameter::Kind::Scalar;
       if (!sourced && isScalar)
         sourced = fromCall(*traced_, parameter.name);
+      if (!sourced && isScalar && given_.record)
+        sourced = given_.record->findLaunched(parameter.name);
       for (auto [node, fallback] : llvm::zip_equal(traced_->parameters(), traced_->defaults))
         if (!sourced && isScalar && fallback && node->text == parameter.name)
           sourced = SourcedValue{*fallback};
@@ -500,6 +533,8 @@ private:
   void conclude() {
     for (Unknown *blocker : blockers_)
       report(*blocker, {});
+    if (llvm::any_of(kernel_.values, [](const KernelValue &value) { return value.source == ValueSource::Record; }))
+      llvm::append_range(kernel_.diagnostics, given_.record->callerNotices);
     treatNoneAsMissing();
     excuseOtherBranch();
     dropFollowOns();
@@ -544,6 +579,7 @@ private:
   const Function *traced_ = nullptr;
   llvm::StringMap<SourcedValue> constsFromTensors_;
   python::Argument tunedPassConfigs_; ///< Those of the autotune config, which win over the decorator's.
+  llvm::DenseSet<const Node *> calledByOuter_;
   std::vector<std::string> missing_;
   std::vector<Unknown *> blockers_; ///< What stopped the kernel before it was traced.
   bool hasFailed_ = false;

@@ -50,6 +50,8 @@ std::string valuesTitle(const KernelReport &kernel, const language::Choice *choi
   std::string source = "by default";
   if (first.source == ValueSource::Autotune)
     source = "from an autotune config";
+  else if (first.source == ValueSource::Record)
+    source = "from a recorded call";
   else if (first.source != ValueSource::Default)
     source = "from " + (first.range.isKnown() ? analysis::describeLine(first.range, kernel.range.file)
                                               : "a " + nameOf(first.source).str());

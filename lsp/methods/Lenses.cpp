@@ -49,7 +49,9 @@ std::string labelOf(const Option &option, llvm::ArrayRef<Option> all, const std:
     });
   });
   std::string source = nameOf(option.source).str();
-  if (option.range.isKnown() && option.source != language::ValueSource::Autotune)
+  if (option.source == language::ValueSource::Record)
+    source += option.origin.empty() ? "" : ", " + option.origin;
+  else if (option.range.isKnown() && option.source != language::ValueSource::Autotune)
     source += ", " + analysis::describeLine(option.range, path);
   return (values.empty() ? "the defaults" : shortenValues(llvm::join(values, ", "), maxLabelLength)) + " (" + source +
          ")";
@@ -94,8 +96,9 @@ void chooseValues(Session &session, const KernelQuery &query) {
         bool isAutomatic = choiceOf(session, query).option.empty();
         if (options.empty() && isAutomatic)
           return showMessage(session, MessageType::Info,
-                             "No call, case, directive or autotune config gives `" + query.kernel +
-                                 "` values. Write `# <typecheck> name=value, ...` above it.");
+                             "No call, record, case, directive or autotune config gives `" + query.kernel +
+                                 "` values. Write `# <typecheck> name=value, ...` above it, or run `tl-analyze record -- "
+                                 "COMMAND`.");
         std::vector<std::string> titles = {marked(automaticTitle.str(), isAutomatic)};
         for (const Option &option : options)
           titles.push_back(marked(labelOf(option, options, query.path), option.isChosen));

@@ -190,7 +190,8 @@ llvm::Expected<Build> readBuild(const llvm::json::Value &json, llvm::StringRef c
                    .targetReason = report.targetReason,
                    .values = report.values,
                    .status = analysis::Status::Compiled,
-                   .sites = kernel.source.sites};
+                   .sites = kernel.source.sites,
+                   .record = report.record};
   addLaunches(kernel, whole.launches, report);
   return built;
 }
