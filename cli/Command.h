@@ -105,5 +105,8 @@ std::unique_ptr<Command> createProfileCommand();
 std::unique_ptr<Command> createCompareCommand();
 std::unique_ptr<Command> createTuneCommand();
 std::unique_ptr<Command> createDoctorCommand();
+std::unique_ptr<Command> createRecordCommand();
+std::unique_ptr<Command> createRecordsCommand();
+std::unique_ptr<Command> createProfileProgramCommand();
 
 } // namespace tw::cli

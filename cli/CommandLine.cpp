@@ -219,7 +219,8 @@ llvm::Expected<Invocation> parseCommandLine(int argc, const char *const *argv,
   }
 
   std::vector<const char *> words(argv, argv + argc);
-  auto named = llvm::find_if(commands, [&](const auto &each) { return argc > 1 && llvm::StringRef(argv[1]) == each->name(); });
+  auto named =
+      llvm::find_if(commands, [&](const auto &each) { return argc > 1 && llvm::StringRef(argv[1]) == each->name(); });
   std::vector<std::string> program;
   if (auto dashes = llvm::find_if(words, [](llvm::StringRef word) { return word == "--"; });
       named != commands.end() && (*named)->runsProgram() && dashes != words.end()) {

@@ -193,12 +193,12 @@ llvm::Expected<Inputs::Binding> Inputs::prepare(const analysis::KernelBuild &ker
       binding.scalars.try_emplace(parameter.name, entry->number);
     } else if (parameter.kind == Parameter::Kind::Input) {
       if (!isFloat(parameter.dtype))
-        return fail(ExitCode::BadUsage,
-                    "'" + parameter.name + "' is a tensor of " + nameOf(parameter.dtype) +
-                        ", and only floats are made up; " +
-                        (function.empty() ? "pass every input with --in, or name a function that gives it with --inputs, "
-                                            "or record a call"
-                                          : "return it from " + function));
+        return fail(
+            ExitCode::BadUsage,
+            "'" + parameter.name + "' is a tensor of " + nameOf(parameter.dtype) + ", and only floats are made up; " +
+                (function.empty() ? "pass every input with --in, or name a function that gives it with --inputs, "
+                                    "or record a call"
+                                  : "return it from " + function));
       parameter.kind = Parameter::Kind::Scratch;
       binding.seeded.push_back(index);
       state_->seeded.push_back(parameter.name);
@@ -251,7 +251,8 @@ std::string Inputs::describe() const {
     return "standard normal, " + seedText + ", for " + state_->recorded->describe();
   if (state_->recorded)
     return "from " + state_->recorded->describe() +
-           (state_->seeded.empty() ? "" : ", but " + llvm::join(state_->seeded, ", ") + " standard normal, " + seedText);
+           (state_->seeded.empty() ? ""
+                                   : ", but " + llvm::join(state_->seeded, ", ") + " standard normal, " + seedText);
   if (function.empty())
     return "standard normal, " + seedText;
   return "from " + function + "(), " +

@@ -1,12 +1,19 @@
 #include "analysis/Crash.h"
 #include "cli/Anatomy.h"
 #include "cli/CommandLine.h"
-#include "cli/RecordStore.h"
 #include "cli/Terminal.h"
 
 namespace tw::cli {
 
 namespace {
+
+/// Whether the arguments end in `-- COMMAND`, and not in `-- FILE`.
+bool namesProgram(int argc, const char *const *argv) {
+  llvm::ArrayRef<const char *> rest =
+      llvm::ArrayRef(argv, argc).drop_until([](llvm::StringRef word) { return word == "--"; });
+  llvm::StringRef last = argv[argc - 1];
+  return rest.size() > 2 || (rest.size() == 2 && !last.ends_with(".py") && !last.ends_with(".tlprofile"));
+}
 
 llvm::Expected<ExitCode> run(int argc, const char *const *argv) {
   std::vector<std::unique_ptr<Command>> commands;
@@ -18,7 +25,7 @@ llvm::Expected<ExitCode> run(int argc, const char *const *argv) {
   commands.push_back(createIrCommand());
   commands.push_back(createRunCommand());
   commands.push_back(createBuildCommand());
-  commands.push_back(createProfileCommand());
+  commands.push_back(namesProgram(argc, argv) ? createProfileProgramCommand() : createProfileCommand());
   commands.push_back(createCompareCommand());
   commands.push_back(createTuneCommand());
   commands.push_back(createRecordCommand());

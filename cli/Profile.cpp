@@ -33,7 +33,7 @@ class ProfileCommand : public Command {
 public:
   const char *name() const override { return "profile"; }
   const char *summary() const override {
-    return "Measure a kernel on a GPU, and show where its time goes, line by line";
+    return "Measure a kernel on a GPU, line by line; or rank all the kernels of a program: profile -- COMMAND";
   }
 
   void declare(Arguments &arguments) override {

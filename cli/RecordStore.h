@@ -29,7 +29,4 @@ private:
   std::string root_; ///< For a new file.
 };
 
-std::unique_ptr<Command> createRecordCommand();
-std::unique_ptr<Command> createRecordsCommand();
-
 } // namespace tw::cli

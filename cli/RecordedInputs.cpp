@@ -51,7 +51,8 @@ llvm::Expected<std::shared_ptr<RecordedInputs>> RecordedInputs::load(const Sourc
       language::parseRecords(place.file, language::readFromDisk(place.file).value_or(""));
   if (!file)
     return file.takeError();
-  auto found = llvm::find_if(file->records, [&](const language::Record &each) { return each.line == place.begin.line; });
+  auto found =
+      llvm::find_if(file->records, [&](const language::Record &each) { return each.line == place.begin.line; });
   if (found == file->records.end())
     return fail(ExitCode::BadUsage, place.file + " changed while it was read; try again");
   auto inputs = std::make_shared<RecordedInputs>();
@@ -77,7 +78,8 @@ bool RecordedInputs::isAbsent(const Parameter &parameter) const {
 void RecordedInputs::addSymbols(const launch::Signature &signature, launch::Scalars &scalars) const {
   std::vector<std::pair<const Parameter *, RecordedTensor>> tensors;
   for (const Parameter &parameter : signature.parameters)
-    if (std::optional<RecordedTensor> tensor = tensorFor(parameter); tensor && tensor->shape.size() == parameter.shape.size())
+    if (std::optional<RecordedTensor> tensor = tensorFor(parameter);
+        tensor && tensor->shape.size() == parameter.shape.size())
       tensors.emplace_back(&parameter, unpacked(std::move(*tensor), parameter));
   for (const auto &[parameter, tensor] : tensors)
     bind(parameter->shape, tensor.shape, signature, scalars);

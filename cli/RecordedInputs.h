@@ -22,9 +22,8 @@ public:
   /// Whether `None` was passed for this tensor.
   bool isAbsent(const launch::Parameter &parameter) const;
   /// Null for a tensor of floats whose contents were not kept, or no longer fit. For one of integers that is an error.
-  llvm::Expected<const GivenInputs::Entry *> contentsOf(const launch::Signature &signature,
-                                                        const launch::Parameter &parameter,
-                                                        const launch::Scalars &scalars);
+  llvm::Expected<const GivenInputs::Entry *>
+  contentsOf(const launch::Signature &signature, const launch::Parameter &parameter, const launch::Scalars &scalars);
 
 private:
   std::optional<language::RecordedTensor> tensorFor(const launch::Parameter &parameter) const;

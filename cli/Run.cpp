@@ -281,7 +281,7 @@ private:
     Terminal terminal = Terminal::out();
     if (isRandom())
       terminal.write(llvm::formatv("inputs: random normal, --seed {0}", seed())).endLine();
-    if (isCalled())
+    if (isCalled() || isRecorded_)
       terminal.write("inputs: " + called_.describe()).endLine();
     if (!watches_.empty() && where_ == onSim)
       terminal.write("watches: from the program as written, as with --on tile").endLine();

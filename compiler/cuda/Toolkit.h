@@ -17,6 +17,8 @@ struct Component {
   llvm::StringLiteral wheel; ///< The pip package that holds it.
 };
 
+constexpr Component cuptiComponent{"CUPTI", "libcupti.so.13", "nvidia-cuda-cupti"};
+
 /// Its path. Fails with `Unavailable`.
 llvm::Expected<std::string> findComponent(const Component &component);
 

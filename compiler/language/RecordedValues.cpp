@@ -46,7 +46,8 @@ const Node *findCall(const Node &caller, const json::Object &site, StringRef cal
 }
 
 /// The call's arguments by name, and whether those are all that it passes.
-std::pair<llvm::SmallMapVector<StringRef, const Node *, 8>, bool> argumentsOf(const Node &call, const Node &definition) {
+std::pair<llvm::SmallMapVector<StringRef, const Node *, 8>, bool> argumentsOf(const Node &call,
+                                                                              const Node &definition) {
   ArrayRef<const Node *> parameters = definition[2].children;
   bool takesAny = llvm::any_of(parameters, [](const Node *each) { return each->passing == Passing::ExtraKeywords; });
   llvm::SmallMapVector<StringRef, const Node *, 8> arguments;
@@ -82,8 +83,9 @@ bool readsOutside(const Node &statement, const python::SourceModule &module) {
   for (size_t index = 0; index < module.statementCount(); ++index)
     if (const Node &other = module.statement(index); other.source().contains("_args(") && !other.is(Kind::Def))
       syntax::forEachBoundName(other, [&](StringRef name) { flags.insert(name); });
-  return syntax::holds(statement,
-                       [&](const Node &node) { return isSource(node) || (node.is(Kind::Name) && flags.contains(node.text)); });
+  return syntax::holds(statement, [&](const Node &node) {
+    return isSource(node) || (node.is(Kind::Name) && flags.contains(node.text));
+  });
 }
 
 /// Only for certain.
@@ -113,7 +115,8 @@ std::vector<const Record *> recordsOf(const RecordFile &file, const KernelDefini
     if (record.kernel == name || (kernel.style == Style::Bare && last && last->getString("function") == name))
       found.push_back(&record);
   }
-  std::ranges::stable_sort(found, {}, [](const Record *record) { return std::pair(record->hasFailed, !record->launch()); });
+  std::ranges::stable_sort(found, {},
+                           [](const Record *record) { return std::pair(record->hasFailed, !record->launch()); });
   return found;
 }
 
@@ -159,19 +162,22 @@ void RecordedValues::readCall(const Node &definition, const json::Object &fields
         values[name] = *value;
         passed.writtenOut.insert(name);
       }
-    auto repeats = [](const Node &node) { return node.is(Kind::For) || node.is(Kind::While) || node.is(Kind::Lambda) ||
-                                                 (node.kind >= Kind::ListComprehension && node.kind <= Kind::Generator); };
-    passed.isCalledOnceByOuter = caller == outer && site->getInteger("count") == 1 &&
-                                 !writtenOut.variablesOf(*module).enclosing(*call, repeats);
+    auto repeats = [](const Node &node) {
+      return node.is(Kind::For) || node.is(Kind::While) || node.is(Kind::Lambda) ||
+             (node.kind >= Kind::ListComprehension && node.kind <= Kind::Generator);
+    };
+    passed.isCalledOnceByOuter =
+        caller == outer && site->getInteger("count") == 1 && !writtenOut.variablesOf(*module).enclosing(*call, repeats);
     python::Members used = decoder_.decodeAll(site->getObject("defaults"));
-    for (const Node *parameter : caller->is(Kind::Def) && caller != outer ? (*caller)[2].children : ArrayRef<const Node *>()) {
+    for (const Node *parameter :
+         caller->is(Kind::Def) && caller != outer ? (*caller)[2].children : ArrayRef<const Node *>()) {
       bool hasDefault = parameter->is(Kind::Parameter) && parameter->children[1] && used.contains(parameter->text);
       std::optional<Value> now = hasDefault ? writtenOut.evaluate((*parameter)[1], *module) : std::nullopt;
       if (now && differ(session_, *now, used[parameter->text]) && writtenOut.dependsOn(*call, *parameter, *module))
         callerNotices.emplace_back(Code::OverriddenDefault, Origin{(*parameter)[1].range(), {}},
                                    "this default has changed, but `" + definition.text.str() +
-                                       "` takes its values from a call that was recorded with " + parameter->text.str() +
-                                       "=" + python::repr(used[parameter->text]) +
+                                       "` takes its values from a call that was recorded with " +
+                                       parameter->text.str() + "=" + python::repr(used[parameter->text]) +
                                        ": record again with --replace, or choose other values");
     }
   }

@@ -47,7 +47,7 @@ public:
   struct Passed {
     CallRecord call; ///< Its node is the call in the source, if that is still there.
     llvm::StringSet<> writtenOut;
-    llvm::StringSet<> opaque;  ///< The arguments that a record cannot hold, such as a lambda.
+    llvm::StringSet<> opaque; ///< The arguments that a record cannot hold, such as a lambda.
     python::Members defaults; ///< As they were when it was recorded.
     bool isCalledOnceByOuter = false;
   };
@@ -66,7 +66,8 @@ public:
   /// Gives the names that could not be evaluated the values that they had.
   void fillGaps(python::Scope *scope) const;
   /// The notice for a default that has been edited, and that the record's `value` keeps from counting.
-  std::optional<Diagnostic> checkDefault(const Node &definition, const Node &parameter, Value fallback, Value value) const;
+  std::optional<Diagnostic> checkDefault(const Node &definition, const Node &parameter, Value fallback,
+                                         Value value) const;
   /// The same for the defaults of the functions that made the calls.
   std::vector<Diagnostic> callerNotices;
 

@@ -49,8 +49,8 @@ std::optional<Record> parseRecord(StringRef line, int number) {
   if (!fields || !fields->getArray("calls"))
     return std::nullopt;
   auto text = [&](StringRef key) { return fields->getString(key).value_or("").str(); };
-  Record record{text("id"),     text("file"), text("kernel"), text("origin"), fields->getBoolean("failed").value_or(false),
-                number,         line.str()};
+  Record record{text("id"), text("file"), text("kernel"), text("origin"), fields->getBoolean("failed").value_or(false),
+                number,     line.str()};
   record.fields = std::move(*fields);
   return record.id.empty() || record.kernel.empty() ? std::nullopt : std::optional(std::move(record));
 }
@@ -85,7 +85,8 @@ std::string describeTensor(const RecordedTensor &tensor) {
     isDense = isDense && (size <= 1 || static_cast<uint64_t>(stride) == span);
     span *= size;
   }
-  std::string text = llvm::formatv("{0}[{1}]", tensor.dtype, llvm::make_range(tensor.shape.begin(), tensor.shape.end()));
+  std::string text =
+      llvm::formatv("{0}[{1}]", tensor.dtype, llvm::make_range(tensor.shape.begin(), tensor.shape.end()));
   return isDense ? text
                  : llvm::formatv("{0} by ({1})", text, llvm::make_range(tensor.strides.begin(), tensor.strides.end()));
 }
@@ -148,8 +149,8 @@ llvm::Expected<RecordFile> parseRecords(const std::string &file, StringRef text,
     return llvm::createStringError(file + " is not a file of recorded calls; remove it, and record again");
   if (*header->getInteger("version") > recordsVersion)
     return llvm::createStringError(
-        llvm::formatv("{0} has version {1} of the format, and this Tilewright reads up to version {2}; upgrade it", file,
-                      *header->getInteger("version"), recordsVersion));
+        llvm::formatv("{0} has version {1} of the format, and this Tilewright reads up to version {2}; upgrade it",
+                      file, *header->getInteger("version"), recordsVersion));
   RecordFile result{file, resolved(resolved(file).parent_path() / header->getString("root").value_or(".").str())};
   std::string key = subject.empty() ? "" : resolved(subject.str()).lexically_relative(result.root).string();
   // Most lines are about other files, and are not worth parsing.

@@ -26,8 +26,8 @@ struct RecordedTensor {
 std::optional<RecordedTensor> recordedTensorOf(const llvm::json::Value &value);
 
 struct Record {
-  std::string id;     ///< A hash of what the kernel was built from; then, if it was launched, "-" and one of the launch.
-  std::string file;   ///< From the root.
+  std::string id;   ///< A hash of what the kernel was built from; then, if it was launched, "-" and one of the launch.
+  std::string file; ///< From the root.
   std::string kernel; ///< The qualified name of the `@tilelang.jit` function, else of the `@T.prim_func`.
   std::string origin; ///< The test or the script that made the call.
   bool hasFailed = false;

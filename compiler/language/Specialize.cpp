@@ -144,11 +144,12 @@ private:
     bool isRequired = llvm::any_of(llvm::zip_equal(function.parameters(), function.defaults), [&](const auto &each) {
       return std::get<0>(each)->text == name && !std::get<1>(each) && !isExtra(*std::get<0>(each));
     });
-    std::optional<SourcedValue> evaluated =
-        isEvaluated || (!recorded && isRequired) || passed->opaque.contains(name) ? fromEvaluatedCall(function, name) : std::nullopt;
+    std::optional<SourcedValue> evaluated = isEvaluated || (!recorded && isRequired) || passed->opaque.contains(name)
+                                                ? fromEvaluatedCall(function, name)
+                                                : std::nullopt;
     auto *tensor = evaluated ? evaluated->value.as<python::Tensor>() : nullptr;
     return evaluated && !(recorded && tensor && llvm::is_contained(tensor->shape, python::unknownSize)) ? evaluated
-                                                                                                      : recorded;
+                                                                                                        : recorded;
   }
 
   std::optional<SourcedValue> fromEvaluatedCall(const Function &function, StringRef name) const {
@@ -472,7 +473,8 @@ private:
     };
     bool wasCalled =
         log_.calls.contains(&definition_.definition()) && !log_.tuningConfigs.contains(&definition_.definition());
-    if (wasCalled || given_.record || llvm::none_of(kernel_.diagnostics, blamesNone) || llvm::none_of(kernel_.values, isBlank))
+    if (wasCalled || given_.record || llvm::none_of(kernel_.diagnostics, blamesNone) ||
+        llvm::none_of(kernel_.values, isBlank))
       return;
     for (const KernelValue &value : llvm::make_filter_range(kernel_.values, isBlank))
       missing_.push_back(value.name);

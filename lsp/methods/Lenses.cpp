@@ -95,10 +95,11 @@ void chooseValues(Session &session, const KernelQuery &query) {
         query.reply(nullptr);
         bool isAutomatic = choiceOf(session, query).option.empty();
         if (options.empty() && isAutomatic)
-          return showMessage(session, MessageType::Info,
-                             "No call, record, case, directive or autotune config gives `" + query.kernel +
-                                 "` values. Write `# <typecheck> name=value, ...` above it, or run `tl-analyze record -- "
-                                 "COMMAND`.");
+          return showMessage(
+              session, MessageType::Info,
+              "No call, record, case, directive or autotune config gives `" + query.kernel +
+                  "` values. Write `# <typecheck> name=value, ...` above it, or run `tl-analyze record -- "
+                  "COMMAND`.");
         std::vector<std::string> titles = {marked(automaticTitle.str(), isAutomatic)};
         for (const Option &option : options)
           titles.push_back(marked(labelOf(option, options, query.path), option.isChosen));

@@ -10,7 +10,7 @@ namespace tw::profiler {
 namespace {
 
 cuda::Library openCupti() {
-  std::string path = require(failure::unavailable, cuda::findComponent(cuptiComponent));
+  std::string path = require(failure::unavailable, cuda::findComponent(cuda::cuptiComponent));
   // CUPTI asks the loader for these by name, which finds them only once they are loaded.
   for (llvm::StringRef name : {"libnvperf_host.so", "libnvperf_target.so"})
     if (std::string helper = (llvm::sys::path::parent_path(path) + "/" + name).str(); llvm::sys::fs::exists(helper))

@@ -13,8 +13,6 @@ namespace tw::profiler {
 #define TW_BLOCK(Type, ...)                                                                                            \
   Type { .structSize = Type##_STRUCT_SIZE, __VA_ARGS__ }
 
-constexpr cuda::Component cuptiComponent{"CUPTI", "libcupti.so.13", "nvidia-cuda-cupti"};
-
 class Cupti {
 public:
   Cupti();

@@ -10,7 +10,7 @@ namespace {
 
 std::string findCupti() {
   Cupti(); // It must load, too.
-  return require(failure::unavailable, cuda::findComponent(cuptiComponent));
+  return require(failure::unavailable, cuda::findComponent(cuda::cuptiComponent));
 }
 
 /// Only the attempt is sure: a container or a virtual GPU may forbid what the driver's settings allow.

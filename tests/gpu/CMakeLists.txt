@@ -9,4 +9,9 @@ if(TARGET TileCudaHeaders)
   file(MAKE_DIRECTORY "${folder}")
   file(CREATE_LINK libcuda.so.1 "${folder}/libcupti.so.13" SYMBOLIC)
   file(CREATE_LINK libcuda.so.1 "${folder}/libnvidia-ml.so.1" SYMBOLIC)
+
+  add_library(TileFakeActivity MODULE activity/FakeActivity.cpp)
+  target_link_libraries(TileFakeActivity PRIVATE TileCudaHeaders ${CMAKE_DL_LIBS})
+  set_target_properties(TileFakeActivity PROPERTIES OUTPUT_NAME cupti SUFFIX .so.13 CXX_VISIBILITY_PRESET default
+                                                    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/fake-activity/lib")
 endif()

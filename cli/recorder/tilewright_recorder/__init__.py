@@ -6,9 +6,11 @@ Invariant: the program computes what it would have computed unwatched, whatever 
 
 import importlib.machinery
 import importlib.util
+import os
 import sys
 from collections.abc import Sequence
 from types import ModuleType
+from typing import NoReturn
 
 PACKAGES = ("tilelang", "tilewright")
 
@@ -47,7 +49,24 @@ class _Finder:
         return spec
 
 
+def _finish_timing_first() -> None:
+    """The workers of `multiprocessing` leave by `os._exit`, which runs no handler."""
+    leave = os._exit
+
+    def finish_and_leave(status: int) -> NoReturn:
+        try:
+            from . import timing
+
+            timing.finish()
+        finally:
+            leave(status)
+
+    os._exit = finish_and_leave
+
+
 def install() -> None:
+    if "TILEWRIGHT_TIMER_FOLDER" in os.environ:
+        _finish_timing_first()
     sys.meta_path.insert(0, _Finder())
     if any(name in sys.modules for name in PACKAGES):
         _attach()

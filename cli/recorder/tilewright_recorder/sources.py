@@ -168,7 +168,9 @@ class File:
 @functools.cache
 def _read(path: str) -> File | None:
     try:
-        return File(os.path.abspath(path), ast.parse("".join(linecache.getlines(path)))) if os.path.isfile(path) else None
+        return (
+            File(os.path.abspath(path), ast.parse("".join(linecache.getlines(path)))) if os.path.isfile(path) else None
+        )
     except (SyntaxError, ValueError):
         return None
 

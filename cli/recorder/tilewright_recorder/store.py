@@ -36,7 +36,9 @@ def contents_of(name: str, tensor: Any, description: Mapping[str, Json]) -> byte
     width = tensor.element_size() if is_torch else tensor.itemsize
     size = width * (tensor.numel() if is_torch else tensor.size)
     if size > settings.tensor_bytes:
-        note(f"the contents of `{name}` were left out, as it is over {settings.tensor_bytes >> 20} MiB; see --max-tensor")
+        note(
+            f"the contents of `{name}` were left out, as it is over {settings.tensor_bytes >> 20} MiB; see --max-tensor"
+        )
         return None
     if not is_torch:
         data = tensor.tobytes()

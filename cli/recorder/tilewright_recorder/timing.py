@@ -27,3 +27,7 @@ class Tagger:
 
     def end(self) -> None:
         self._set(0)
+
+
+def finish() -> None:
+    ctypes.CDLL(settings.timer).tilewrightFinish()
