@@ -52,6 +52,9 @@ bool wasLookedFor(const Ignore &ignore, std::optional<Code> code, const FileRepo
   auto holdsIt = [&](const KernelReport &kernel) {
     return kernel.extent.begin.line <= ignore.firstLine && ignore.firstLine <= kernel.extent.end.line;
   };
+  // These come from the project's gate, and not from a compile.
+  if (code == Code::OverBudget || code == Code::Regression)
+    return false;
   bool needsPtxas = !code || code == Code::RegisterSpill || code == Code::ForeignCode;
   bool isInKernel = llvm::any_of(report.kernels, holdsIt);
   if (!isInKernel && (report.kernels.empty() || report.kernels.size() != report.kernelNames.size()))

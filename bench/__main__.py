@@ -8,7 +8,7 @@ import json
 import sys
 from pathlib import Path
 
-from bench import compile_time, exports, simulator
+from bench import compile_time, exports, gate, simulator
 from bench.bits import command as bits
 from bench.cases import CASES
 from bench.corpus import command as corpus
@@ -26,6 +26,7 @@ COMMANDS = {
     "corpus": corpus.main,
     "editor": editor.main,
     "exports": exports.main,
+    "gate": gate.main,
     "generated": generated.main,
     "mutants": mutants.main,
     "profiler": profiler.main,

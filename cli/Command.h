@@ -46,7 +46,7 @@ struct Options {
   bool svg = false; ///< Only for a command that `drawsPictures`.
   bool strict = false;
   /// One of the kernel's call sites, cases or configs, by the id that the editor has for it. Or
-  /// `language::recordChoiceKey`, and then the start of a record's id.
+  /// `language::recordChoiceKey`, or `caseChoiceKey`, and then what that takes.
   std::string option;
   /// Text that takes the place of what is on the disk, by absolute path.
   std::map<std::string, std::string> unsaved;
@@ -105,6 +105,8 @@ std::unique_ptr<Command> createProfileCommand();
 std::unique_ptr<Command> createCompareCommand();
 std::unique_ptr<Command> createTuneCommand();
 std::unique_ptr<Command> createDoctorCommand();
+std::unique_ptr<Command> createSpeedCommand();
+std::unique_ptr<Command> createMcpCommand();
 std::unique_ptr<Command> createRecordCommand();
 std::unique_ptr<Command> createRecordsCommand();
 std::unique_ptr<Command> createProfileProgramCommand();

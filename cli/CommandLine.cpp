@@ -76,6 +76,7 @@ struct CommonFlags {
   std::string format = "text";
   bool strict = false;
   std::string option;
+  int caseNumber = 0;
   std::string record;
   std::string recordsFile;
   bool ignoresRecords = false;
@@ -115,6 +116,7 @@ void declareCommonFlags(CLI::App &app, CommonFlags &flags, const Command &comman
   if (command.drawsPictures())
     formats.emplace_back("svg");
   llvm::append_range(formats, command.ownFormats());
+  arguments.option("--case", "N", flags.caseNumber, 1, "Take the values of the kernel's Nth case in pyproject.toml");
   arguments.option("--record", "ID", flags.record, "Take the values of this recorded call; `records` lists them",
                    Arguments::Optional);
   arguments.option("--records", "FILE", flags.recordsFile, "The file of recorded calls, in place of the project's",
@@ -158,8 +160,10 @@ llvm::Expected<Options> checkFlags(const CommonFlags &flags) {
     return fail(ExitCode::BadUsage, "--no-records cannot go with --record or --records");
   if (flags.ignoresRecords || !flags.recordsFile.empty())
     options.recordsFile = flags.recordsFile;
-  if (!flags.record.empty() && !flags.option.empty())
-    return fail(ExitCode::BadUsage, "--record and --option both choose the values; give one");
+  if (!flags.record.empty() + !flags.option.empty() + (flags.caseNumber > 0) > 1)
+    return fail(ExitCode::BadUsage, "--case, --record and --option each choose the values; give one");
+  if (flags.caseNumber > 0)
+    options.option = language::caseChoiceKey.str() + std::to_string(flags.caseNumber);
   if (!flags.record.empty())
     options.option = language::recordChoiceKey.str() + flags.record;
   if (!flags.option.empty() && flags.kernel.empty())

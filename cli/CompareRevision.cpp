@@ -73,7 +73,7 @@ private:
 
 } // namespace
 
-llvm::Expected<Revision> openRevision(const std::string &name, const std::string &path) {
+llvm::Expected<Revision> openCommit(const std::string &name, const std::string &path) {
   llvm::ErrorOr<std::string> git = llvm::sys::findProgramByName("git");
   if (!git)
     return fail(ExitCode::BadUsage, "comparing against the revision '" + name + "' needs git, which is not on PATH");
@@ -105,7 +105,12 @@ llvm::Expected<Revision> openRevision(const std::string &name, const std::string
                       }
                       return entry->second;
                     }};
-  if (!revision.read(path))
+  return revision;
+}
+
+llvm::Expected<Revision> openRevision(const std::string &name, const std::string &path) {
+  llvm::Expected<Revision> revision = openCommit(name, path);
+  if (revision && !revision->read(path))
     return fail(ExitCode::BadUsage, path + " is not in " + name + "; commit it, or compare against another revision");
   return revision;
 }

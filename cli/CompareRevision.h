@@ -17,5 +17,7 @@ struct Revision {
 
 /// The revision `name` of the repository that holds `path`, in which that file must exist. A failure is bad usage.
 llvm::Expected<Revision> openRevision(const std::string &name, const std::string &path);
+/// The same, but the file need not be in it.
+llvm::Expected<Revision> openCommit(const std::string &name, const std::string &path);
 
 } // namespace tw::cli::compare

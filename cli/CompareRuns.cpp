@@ -61,6 +61,7 @@ private:
     for (Entrant *entrant : {&subject_, &baseline_})
       if (llvm::Error error = trial_.inputs.bind(entrant->candidate.kernel()).moveInto(entrant->before))
         return error;
+    result_.inputs = trial_.inputs.describe();
     if (llvm::Error error =
             profiler::shareInputs({subject_.signature(), subject_.before}, baseline_.signature(), baseline_.before))
       return fail(ExitCode::Incomplete, "the two sides cannot be given the same inputs and checked: " +

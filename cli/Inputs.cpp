@@ -108,7 +108,8 @@ std::optional<analysis::KernelBuild> traceForValues(const std::string &path, con
 
 bool hasRecord(const std::string &kernelFile, const Options &options) {
   language::Request request{.path = kernelFile, .recordsFile = options.recordsFile};
-  auto records = llvm::expectedToOptional(readRecords(request, readConfiguration(kernelFile, request.readFile)));
+  auto records =
+      llvm::expectedToOptional(readRecords(request, language::readConfiguration(kernelFile, request.readFile)));
   std::optional<analysis::KernelBuild> kernel =
       records && !records->records.empty() ? traceForValues(kernelFile, options) : std::nullopt;
   return kernel && kernel->report.record.isKnown();

@@ -17,14 +17,6 @@ enum class Stage : uint8_t {
 
 ExitCode exitCodeOf(llvm::ArrayRef<analysis::FileReport> reports, const Options &options);
 
-struct Survey {
-  std::vector<analysis::FileReport> reports;
-  Sources sources;
-};
-
-/// Builds every selected kernel of `files`. Fails on bad usage only. A file with no kernel has a report if it was named
-/// or imports TileLang and has findings.
-llvm::Expected<Survey> surveyFiles(llvm::ArrayRef<FoundFile> files, const Options &options, Stage stage);
 /// "no kernel found in ...", with what makes a kernel.
 std::string describeNoKernel(llvm::ArrayRef<std::string> paths);
 
@@ -45,6 +37,21 @@ struct KernelRequest {
 
 /// Reads the file.
 llvm::Expected<language::Request> requestFor(const KernelRequest &request, const Options &options, Sources &sources);
+
+/// `-I` and `-include`.
+void addCudaFlags(analysis::FileBuild &file, const Options &options);
+/// Does that too. Fails on bad usage only.
+llvm::Expected<analysis::FileBuild> traceFile(const language::Request &request, const Options &options);
+
+/// What this machine lacked, if anything.
+struct Shortfall {
+  std::string nvrtc;
+  std::string foreign; ///< Why foreign CUDA went unchecked.
+};
+
+/// Takes a traced kernel to the stage.
+Shortfall advance(analysis::KernelBuild &kernel, Stage stage, bool isChecked, const passes::Options &options,
+                  const decltype(KernelRequest::afterCompile) &afterCompile = nullptr);
 
 struct LoadedKernel {
   analysis::KernelBuild build;

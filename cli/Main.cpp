@@ -28,9 +28,11 @@ llvm::Expected<ExitCode> run(int argc, const char *const *argv) {
   commands.push_back(namesProgram(argc, argv) ? createProfileProgramCommand() : createProfileCommand());
   commands.push_back(createCompareCommand());
   commands.push_back(createTuneCommand());
+  commands.push_back(createSpeedCommand());
   commands.push_back(createRecordCommand());
   commands.push_back(createRecordsCommand());
   commands.push_back(createExplainCommand());
+  commands.push_back(createMcpCommand());
   commands.push_back(createDoctorCommand());
 
   llvm::Expected<Invocation> invocation = parseCommandLine(argc, argv, commands);

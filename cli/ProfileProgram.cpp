@@ -31,11 +31,6 @@ std::string formatDuration(double nanoseconds) {
                            : llvm::formatv("{0:f2} s", nanoseconds / 1e9).str();
 }
 
-std::string fromHere(llvm::StringRef path) {
-  path.consume_front(absolutePath(".") + "/");
-  return path.str();
-}
-
 RankedKernel sumOf(llvm::ArrayRef<RankedKernel> kernels) {
   RankedKernel sum;
   for (const RankedKernel &kernel : kernels) {
@@ -82,7 +77,7 @@ public:
     terminal_.endLine();
     llvm::StringRef name = first->source->name;
     terminal_.write("To see its lines, run the command under `tl-analyze record`, and then: tl-analyze profile " +
-                        fromHere(first->source->path) + " --kernel " + name.substr(name.rfind('.') + 1),
+                        pathFromHere(first->source->path) + " --kernel " + name.substr(name.rfind('.') + 1),
                     Style::Dim);
     terminal_.endLine();
   }
@@ -114,7 +109,7 @@ private:
     terminal_.write(kernel.source->name, Style::Bold);
     if (llvm::count_if(ranking_.kernels, [&](const RankedKernel &other) { return other.source == kernel.source; }) > 1)
       terminal_.write(" (" + kernel.name + ")");
-    terminal_.pad(2).write(fromHere(kernel.source->path) + ":" + llvm::Twine(kernel.source->line), Style::Cyan);
+    terminal_.pad(2).write(pathFromHere(kernel.source->path) + ":" + llvm::Twine(kernel.source->line), Style::Cyan);
     terminal_.pad(2).write(kernel.source->compiler, Style::Dim).endLine();
   }
 
@@ -129,7 +124,7 @@ llvm::json::Object rankingJson(const Ranking &ranking, const Watch::Outcome &out
   for (const RankedKernel &kernel : ranking.kernels) {
     llvm::json::Value source = nullptr;
     if (kernel.source)
-      source = llvm::json::Object{{"path", jsonText(fromHere(kernel.source->path))},
+      source = llvm::json::Object{{"path", jsonText(pathFromHere(kernel.source->path))},
                                   {"line", kernel.source->line},
                                   {"name", kernel.source->name},
                                   {"compiler", kernel.source->compiler}};

@@ -21,9 +21,10 @@ void Setup::start(const analysis::KernelBuild &kernel) {
 
 void Setup::begin(const analysis::KernelBuild &kernel) {
   // The build goes on changing, so the thread gets a copy of what it reads.
-  analysis::KernelBuild copy{.report = {.gpu = kernel.report.gpu, .values = kernel.report.values},
-                             .runtimeValues = kernel.runtimeValues,
-                             .plan = kernel.plan};
+  analysis::KernelBuild copy{
+      .report = {.gpu = kernel.report.gpu, .values = kernel.report.values, .record = kernel.report.record},
+      .runtimeValues = kernel.runtimeValues,
+      .plan = kernel.plan};
   // A kernel that is only traced has no plan yet.
   llvm::Error error =
       kernel.threadProgram ? llvm::Error::success() : kernel.tileProgram.signature().moveInto(copy.plan.signature);

@@ -9,30 +9,12 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 namespace tw::cli {
 namespace {
 
 namespace fs = llvm::sys::fs;
 namespace path = llvm::sys::path;
 using language::Record;
-
-class FolderLock {
-public:
-  explicit FolderLock(llvm::StringRef file)
-      : descriptor_(::open(path::parent_path(file).str().c_str(), O_RDONLY | O_CLOEXEC)) {
-    flock(descriptor_, LOCK_EX);
-  }
-  ~FolderLock() { close(descriptor_); }
-  FolderLock(const FolderLock &) = delete;
-  FolderLock &operator=(const FolderLock &) = delete;
-
-private:
-  int descriptor_;
-};
 
 llvm::Expected<std::string> readText(const std::string &file) {
   auto buffer = llvm::MemoryBuffer::getFile(file, false, false, /*IsVolatile=*/true);

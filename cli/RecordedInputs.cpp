@@ -6,6 +6,8 @@
 
 #include "llvm/ADT/StringExtras.h"
 
+#include <numeric>
+
 namespace tw::cli {
 namespace {
 
@@ -37,8 +39,8 @@ std::vector<int64_t> shapeOf(const Parameter &parameter, const launch::Signature
   return shape;
 }
 
-void bind(llvm::ArrayRef<Expr> declared, llvm::ArrayRef<int64_t> actual, const launch::Signature &signature,
-          launch::Scalars &scalars) {
+void bindSymbols(llvm::ArrayRef<Expr> declared, llvm::ArrayRef<int64_t> actual, const launch::Signature &signature,
+                 launch::Scalars &scalars) {
   for (auto [size, number] : llvm::zip(declared, actual))
     if (size.kind == Expr::Kind::Parameter)
       scalars.try_emplace(signature.parameters[size.value].name, std::to_string(number));
@@ -82,16 +84,16 @@ void RecordedInputs::addSymbols(const launch::Signature &signature, launch::Scal
         tensor && tensor->shape.size() == parameter.shape.size())
       tensors.emplace_back(&parameter, unpacked(std::move(*tensor), parameter));
   for (const auto &[parameter, tensor] : tensors)
-    bind(parameter->shape, tensor.shape, signature, scalars);
+    bindSymbols(parameter->shape, tensor.shape, signature, scalars);
   // Under other sizes, the recorded strides could make rows overlap.
   for (const auto &[parameter, tensor] : tensors)
     if (llvm::all_of(llvm::zip(shapeOf(*parameter, signature, scalars), tensor.shape),
                      [](const auto &sizes) { return std::get<0>(sizes) <= std::get<1>(sizes); }))
-      bind(parameter->strideElements, tensor.strides, signature, scalars);
+      bindSymbols(parameter->strideElements, tensor.strides, signature, scalars);
   for (const Parameter &parameter : signature.parameters)
     if (std::vector<int64_t> ones(parameter.shape.size(), 1); isAbsent(parameter)) {
-      bind(parameter.shape, ones, signature, scalars);
-      bind(parameter.strideElements, ones, signature, scalars);
+      bindSymbols(parameter.shape, ones, signature, scalars);
+      bindSymbols(parameter.strideElements, ones, signature, scalars);
     }
 }
 
@@ -100,10 +102,16 @@ llvm::Expected<const GivenInputs::Entry *> RecordedInputs::contentsOf(const laun
                                                                       const launch::Scalars &scalars) {
   std::optional<RecordedTensor> tensor = tensorFor(parameter);
   std::vector<int64_t> shape = shapeOf(parameter, signature, scalars);
+  auto countOf = [](llvm::ArrayRef<int64_t> sizes) {
+    return std::accumulate(sizes.begin(), sizes.end(), uint64_t{1}, std::multiplies());
+  };
+  // The kernel gives a bare pointer a shape of its own.
+  bool isReshaped =
+      tensor && parameter.isPointer && !isSubByte(parameter.dtype) && countOf(tensor->shape) == countOf(shape);
   std::string problem;
   if (!tensor)
     problem = record_.launch() ? "has no tensor of that name" : "was compiled but never launched";
-  else if (unpacked(*tensor, parameter).shape != shape)
+  else if (!isReshaped && unpacked(*tensor, parameter).shape != shape)
     problem = "has it with shape " + formatShape(tensor->shape) + ", where the kernel now takes " + formatShape(shape);
   else if (tensor->contents.empty())
     problem = "lacks its contents, which were over --max-tensor or --max-total, or passed in a CUDA graph";
@@ -120,6 +128,10 @@ llvm::Expected<const GivenInputs::Entry *> RecordedInputs::contentsOf(const laun
     if (llvm::Error error = launch::readNpy(file).moveInto(entry.tensor))
       return fail(ExitCode::BadUsage, "cannot read " + entry.label + ": " + llvm::toString(std::move(error)) +
                                           "; that folder must travel with the records");
+    if (isReshaped && countOf(entry.tensor->shape) == countOf(shape)) {
+      entry.tensor->shape = shape;
+      entry.tensor->strideElements = launch::denseStrides(shape);
+    }
   }
   return &entry;
 }

@@ -52,7 +52,8 @@ public:
     std::erase_if(records, [&](const Record &record) { return !isOf(record, options.kernel); });
     std::ranges::stable_sort(records, {}, [](const Record &record) { return std::tie(record.file, record.kernel); });
     if (options.json) {
-      auto fields = llvm::map_range(records, [](const Record &record) { return llvm::json::Object(record.fields); });
+      auto fields = llvm::map_range(
+          records, [](const Record &record) -> llvm::json::Value { return llvm::json::Object(record.fields); });
       printJson(llvm::json::Object{
           {"path", jsonText(file->path)}, {"root", jsonText(file->root)}, {"records", llvm::json::Array(fields)}});
     } else {

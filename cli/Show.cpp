@@ -3,8 +3,8 @@
 
 #include "analysis/Hints.h"
 #include "cli/FindingsText.h"
-#include "cli/Kernels.h"
 #include "cli/ReportJson.h"
+#include "cli/gate/Survey.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -1,6 +1,7 @@
 #include "cli/Sources.h"
 
 #include "cli/Command.h"
+#include "cli/gate/Ignored.h"
 #include "support/Files.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -38,6 +39,13 @@ std::string absolutePath(llvm::StringRef path) {
   std::ignore = fs::make_absolute(absolute);
   llvm::sys::path::remove_dots(absolute, /*remove_dot_dot=*/true);
   return absolute.str().str();
+}
+
+std::string pathFromHere(llvm::StringRef path) {
+  std::string whole = absolutePath(path);
+  llvm::StringRef rest = whole;
+  rest.consume_front(absolutePath(".") + "/");
+  return rest.str();
 }
 
 llvm::Expected<UnsavedTexts> readUnsaved(const std::string &path) {
@@ -89,14 +97,17 @@ const analysis::SourceText &Sources::textOf(const std::string &path) {
   return files_[path];
 }
 
-llvm::Expected<std::vector<FoundFile>> findFiles(llvm::ArrayRef<std::string> paths) {
+llvm::Expected<std::vector<FoundFile>> findFiles(llvm::ArrayRef<std::string> paths, bool takesIgnored) {
   std::vector<FoundFile> found;
   for (const std::string &path : paths) {
     if (!fs::is_directory(path)) {
       found.push_back({path, true});
       continue;
     }
-    FolderListing listing = listPythonFiles(path);
+    Ignored ignored(path);
+    FolderListing listing = listPythonFilesExcept(path, [&](const std::string &entry, bool isFolder) {
+      return !takesIgnored && ignored.contains(entry, isFolder);
+    });
     if (!listing.unreadable.empty())
       return cannotRead(listing.unreadable[0].first, listing.unreadable[0].second.message());
     for (const std::string &file : listing.files)
@@ -106,8 +117,11 @@ llvm::Expected<std::vector<FoundFile>> findFiles(llvm::ArrayRef<std::string> pat
   std::map<fs::UniqueID, size_t> seen;
   for (const FoundFile &file : found) {
     fs::UniqueID identity;
-    if (std::error_code error = fs::getUniqueID(file.path, identity))
-      return cannotRead(file.path, error.message());
+    // Whoever reads a missing file says so, unless it has unsaved text.
+    if (fs::getUniqueID(file.path, identity)) {
+      files.push_back(file);
+      continue;
+    }
     auto [earlier, isNew] = seen.try_emplace(identity, files.size());
     if (isNew)
       files.push_back(file);

@@ -44,10 +44,13 @@ struct FoundFile {
 };
 
 /// The named files and the `.py` files under the named folders, each once. Hidden folders, virtual environments and
-/// links to folders are left out.
-llvm::Expected<std::vector<FoundFile>> findFiles(llvm::ArrayRef<std::string> paths);
+/// links to folders are left out, and so is what is ignored or excluded, unless `takesIgnored`.
+llvm::Expected<std::vector<FoundFile>> findFiles(llvm::ArrayRef<std::string> paths, bool takesIgnored = false);
 
 /// With no "." or "..".
 std::string absolutePath(llvm::StringRef path);
+
+/// From the working folder if it is under that, and otherwise whole.
+std::string pathFromHere(llvm::StringRef path);
 
 } // namespace tw::cli

@@ -4,8 +4,8 @@
 // An errand is a function `Output work(const language::Request &, const Input &)`, where both types are plain data.
 #pragma once
 
-#include "lsp/Wire.h"
 #include "lsp/Worker.h"
+#include "support/Wire.h"
 
 #include <deque>
 

@@ -1,6 +1,6 @@
 #include "lsp/Messages.h"
 
-#include "lsp/Wire.h"
+#include "support/Wire.h"
 
 namespace tw::lsp {
 

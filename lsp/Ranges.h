@@ -1,7 +1,7 @@
 // Visits every source range in plain data, such as a report. Like Wire.h, it finds fields by reflection.
 #pragma once
 
-#include "lsp/Wire.h"
+#include "support/Wire.h"
 
 #include "llvm/ADT/STLFunctionalExtras.h"
 

@@ -59,6 +59,7 @@ public:
     if (!table)
       return;
     result_.gpu = targetOf(*table);
+    readGate(*table);
     readPaths(*table, "include-paths", "-I");
     readPaths(*table, "includes", "-include");
     if (const toml::node *records = table->get("records"))
@@ -85,14 +86,64 @@ private:
     return node ? node->value_or(std::string()) : std::string();
   }
 
-  void readPaths(const toml::table &table, const char *key, const char *flag) {
+  std::vector<std::string> stringsOf(const toml::table &table, const char *key) {
     const toml::node *node = table.get(key);
     if (!node)
-      return;
-    if (!node->is_array() || !llvm::all_of(*node->as_array(), [](const toml::node &item) { return item.is_string(); }))
-      return complain(node->source(), std::string("`") + key + "` must be an array of strings");
-    for (const toml::node &item : *node->as_array()) {
-      std::string name = item.value_or(std::string());
+      return {};
+    if (!node->is_array() ||
+        !llvm::all_of(*node->as_array(), [](const toml::node &item) { return item.is_string(); })) {
+      complain(node->source(), std::string("`") + key + "` must be an array of strings");
+      return {};
+    }
+    std::vector<std::string> strings;
+    for (const toml::node &item : *node->as_array())
+      strings.push_back(item.value_or(std::string()));
+    return strings;
+  }
+
+  void readGate(const toml::table &table) {
+    for (const std::string &target : stringsOf(table, "targets"))
+      if (const Gpu *gpu = findTarget(target) ? findTarget(target) : findGpu(target))
+        result_.targets.push_back(gpu);
+      else
+        complain(table.get("targets")->source(), "`" + target + "` is not a target that Tilewright knows");
+    if (!result_.gpu && !result_.targets.empty())
+      result_.gpu = result_.targets.front();
+    result_.excluded = stringsOf(table, "exclude");
+    if (std::string name = stringOf(table, "baseline"); !name.empty())
+      result_.baselineFile = path::is_relative(name) ? (path::parent_path(file_) + "/" + name).str() : name;
+    const toml::node *budgets = table.get("budgets");
+    if (budgets && !budgets->is_array_of_tables())
+      return complain(budgets->source(), "write each budget under `[[tool.tilewright.budgets]]`");
+    if (budgets)
+      for (const toml::node &entry : *budgets->as_array())
+        readBudget(*entry.as_table());
+  }
+
+  void readBudget(const toml::table &table) {
+    Budget budget{stringOf(table, "kernel"), targetOf(table)};
+    const std::map<std::string_view, std::optional<Budget::Limit> *> limits = {
+        {"max-shared-bytes", &budget.sharedBytes},
+        {"max-registers", &budget.registers},
+        {"max-spill-bytes", &budget.spillBytes},
+        {"min-blocks-per-sm", &budget.blocksPerSm}};
+    for (const auto &[key, node] : table) {
+      auto limit = limits.find(key.str());
+      if (limit != limits.end() && node.is_integer() && node.as_integer()->get() >= 0)
+        *limit->second = {node.as_integer()->get(), rangeOf(node)};
+      else if (limit != limits.end())
+        complain(node.source(), "`" + std::string(key.str()) + "` must be a whole number that is not negative");
+      else if (!llvm::is_contained({"file", "kernel", "target"}, key.str()))
+        complain(key.source(), "a budget takes `file`, `kernel`, `target`, `max-shared-bytes`, `max-registers`, "
+                               "`max-spill-bytes` and `min-blocks-per-sm`, not `" +
+                                   std::string(key.str()) + "`");
+    }
+    if (appliesHere(table))
+      result_.budgets.push_back(std::move(budget));
+  }
+
+  void readPaths(const toml::table &table, const char *key, const char *flag) {
+    for (const std::string &name : stringsOf(table, key)) {
       std::string beside = (path::parent_path(file_) + "/" + name).str();
       // A file that is not there is looked for along the include paths.
       result_.cudaFlags.insert(result_.cudaFlags.end(),
@@ -152,6 +203,7 @@ private:
         complain(key.source(),
                  "a case takes `file`, `kernel`, `target` and `values`, not `" + std::string(key.str()) + "`");
     Case entry{stringOf(table, "kernel"), targetOf(table), {}};
+    entry.file = table["file"].value_or(std::string());
     if (const toml::node *kernel = table.get("kernel"))
       entry.kernelRange = rangeOf(*kernel);
     const toml::node *values = table.get("values");

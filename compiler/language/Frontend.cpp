@@ -41,6 +41,8 @@ public:
     result_.usesTileLang =
         importsTileLang(*tree_) || (tree_->text().empty() && StringRef(request_.text).contains("import tilelang"));
     configuration_ = readConfiguration(request_.path, request_.readFile);
+    if (const Gpu *gpu = chosenGpu(targetChoiceKey))
+      configuration_.gpu = gpu;
     Session &first = sessionFor(request_.gpu ? *request_.gpu : configuration_.gpu ? *configuration_.gpu : defaultGpu());
     definitions_ = discoverKernels(first.python, first.module);
     if (definitions_.size() > maxKernels) {
@@ -56,6 +58,9 @@ public:
       directives_ = syntax::readDirectives(*tree_, result_.diagnostics);
       checkDirectives();
       loadRecords();
+      if (choiceFor(caseChoiceKey) && llvm::none_of(definitions_, [&](const auto &each) { return numberedCase(each); }))
+        result_.usageErrors.push_back("no kernel of " + request_.path + " has a case " +
+                                      choiceFor(caseChoiceKey)->option);
       traceSelected();
     }
     if (result_.usesTileLang && request_.kernel.empty())
@@ -124,12 +129,29 @@ private:
                                     choiceFor(recordChoiceKey)->option + "'; `tl-analyze records` lists them");
   }
 
+  static const Record *usualRecord(ArrayRef<const Record *> records) {
+    const auto *found = llvm::find_if(records, [](const Record *record) { return !record->fields.get("expected"); });
+    return found == records.end() ? nullptr : *found;
+  }
+
   /// The one that the request names by its id, if it is this kernel's.
   const Record *namedRecord(const KernelDefinition &definition) const {
     if (const Choice *choice = choiceFor(recordChoiceKey))
       for (const Record *record : recordsOf(records_, definition, qualifiedNames_))
         if (StringRef(record->id).starts_with(choice->option))
           return record;
+    return nullptr;
+  }
+
+  /// A kernel's cases are the first that matches it, and those that name the same file and kernel.
+  const Case *numberedCase(const KernelDefinition &definition) const {
+    const Case *first = chooseCase(configuration_, definition);
+    int number = 0;
+    if (!first || !choiceFor(caseChoiceKey) || !llvm::to_integer(choiceFor(caseChoiceKey)->option, number))
+      return nullptr;
+    for (const Case &each : configuration_.cases)
+      if (each.kernel == first->kernel && each.file == first->file && --number == 0)
+        return &each;
     return nullptr;
   }
 
@@ -171,7 +193,8 @@ private:
     const syntax::Directive *picked = chooser->pickDirective(directives_);
     const syntax::Directive *directive = picked ? picked : chooseDirective(directives_, definition);
     const Case *pickedCase = chooser->pickCase(configuration_);
-    const Case *chosenCase = pickedCase ? pickedCase : chooseCase(configuration_, definition);
+    const Case *chosenCase = pickedCase ? pickedCase : numberedCase(definition);
+    chosenCase = chosenCase ? chosenCase : chooseCase(configuration_, definition);
     const Node &node = definition.definition();
     Kernel kernel{.name = node.text.str(), .range = node[0].range(), .extent = node.range()};
     std::tie(kernel.gpu, kernel.targetReason) = chooseTarget(definition, directive, chosenCase, pickedCase != nullptr);
@@ -179,7 +202,7 @@ private:
     const Record *pickedRecord = chooser->pickRecord(records_, records);
     pickedRecord = pickedRecord ? pickedRecord : namedRecord(definition);
     bool looksForCall = chooser->looksFor(ValueSource::CallSite);
-    const Record *record = pickedRecord || records.empty() || looksForCall ? pickedRecord : records.front();
+    const Record *record = pickedRecord || looksForCall ? pickedRecord : usualRecord(records);
     Session &session = sessionFor(*kernel.gpu, looksForCall || (record && record->fields.get("globals")) ? key : "");
     session.log.watched.insert(definition.chain.begin(), definition.chain.end());
     GivenValues given(session, directive, chosenCase);
@@ -260,7 +283,8 @@ private:
   bool isSelected(const KernelDefinition &definition) const {
     if (listed_)
       return keyOf(definition) == *listed_;
-    if (choiceFor(recordChoiceKey) && !namedRecord(definition))
+    if ((choiceFor(recordChoiceKey) && !namedRecord(definition)) ||
+        (choiceFor(caseChoiceKey) && !numberedCase(definition)))
       return false;
     if (auto [name, number] = StringRef(request_.kernel).split('#'); !number.empty())
       return keyOf(definition) == (number == "1" ? name : StringRef(request_.kernel));

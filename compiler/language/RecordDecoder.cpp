@@ -69,7 +69,10 @@ Value RecordDecoder::makeTagged(StringRef kind, const json::Value &content) {
       items.push_back(make(item));
     if (kind == "list" || kind == "tuple")
       return kind == "list" ? python.list(std::move(items)) : python.tuple(std::move(items));
-    if (kind == "set" || kind == "dict")
+    auto isPair = [](Value item) {
+      return item.as<python::Sequence>() && item.as<python::Sequence>()->items.size() == 2;
+    };
+    if (kind == "set" || (kind == "dict" && llvm::all_of(items, isPair)))
       return python.call(*python::findPythonBuiltin(python, kind), python::Argument{python.list(std::move(items))});
   }
   if (double number = 0; kind == "float" && llvm::to_float(text, number))

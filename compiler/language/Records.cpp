@@ -1,5 +1,7 @@
 #include "language/Records.h"
 
+#include "support/ShallowJson.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -14,8 +16,6 @@ namespace json = llvm::json;
 namespace path = llvm::sys::path;
 using llvm::StringRef;
 
-/// The parser of JSON recurses.
-constexpr int maxNesting = 100;
 constexpr size_t maxTextLength = 60;
 
 std::filesystem::path resolved(const std::filesystem::path &name) {
@@ -25,22 +25,8 @@ std::filesystem::path resolved(const std::filesystem::path &name) {
   return error ? whole.lexically_normal() : real;
 }
 
-bool isShallow(StringRef text) {
-  int depth = 0;
-  bool isInString = false;
-  for (size_t index = 0; index < text.size() && depth <= maxNesting; ++index) {
-    if (isInString && text[index] == '\\')
-      ++index;
-    else if (text[index] == '"')
-      isInString = !isInString;
-    else if (!isInString)
-      depth += StringRef("[{").contains(text[index]) - StringRef("]}").contains(text[index]);
-  }
-  return depth <= maxNesting;
-}
-
 std::optional<json::Object> parseLine(StringRef line) {
-  std::optional<json::Value> value = isShallow(line) ? llvm::expectedToOptional(json::parse(line)) : std::nullopt;
+  std::optional<json::Value> value = llvm::expectedToOptional(parseShallowJson(line));
   return value && value->getAsObject() ? std::optional(std::move(*value->getAsObject())) : std::nullopt;
 }
 

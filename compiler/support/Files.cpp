@@ -4,6 +4,10 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
 namespace tw {
 namespace {
 
@@ -15,7 +19,8 @@ bool holdsNoKernels(llvm::StringRef folder) {
          fs::exists(folder + "/pyvenv.cfg");
 }
 
-void addFolder(const std::string &folder, size_t &entriesLeft, FolderListing &listing) {
+void addFolder(const std::string &folder, size_t &entriesLeft, FolderListing &listing,
+               llvm::function_ref<bool(const std::string &, bool)> skips = nullptr) {
   std::vector<std::string> entries;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
@@ -29,10 +34,11 @@ void addFolder(const std::string &folder, size_t &entriesLeft, FolderListing &li
     listing.unreadable.emplace_back(folder, error);
   llvm::sort(entries);
   for (const std::string &path : entries) {
-    if (path.ends_with(".py") && fs::is_regular_file(path))
+    if (path.ends_with(".py") && fs::is_regular_file(path) && !(skips && skips(path, false)))
       listing.files.push_back(path);
-    else if (fs::is_directory(path) && !fs::is_symlink_file(path) && !holdsNoKernels(path))
-      addFolder(path, entriesLeft, listing);
+    else if (fs::is_directory(path) && !fs::is_symlink_file(path) && !holdsNoKernels(path) &&
+             !(skips && skips(path, true)))
+      addFolder(path, entriesLeft, listing, skips);
   }
 }
 
@@ -43,6 +49,22 @@ FolderListing listPythonFiles(const std::string &folder, size_t maxEntries) {
   addFolder(folder, maxEntries, listing);
   return listing;
 }
+
+FolderListing listPythonFilesExcept(const std::string &folder,
+                                    llvm::function_ref<bool(const std::string &path, bool isFolder)> skips) {
+  FolderListing listing;
+  size_t entriesLeft = SIZE_MAX;
+  addFolder(folder, entriesLeft, listing, skips);
+  return listing;
+}
+
+FolderLock::FolderLock(llvm::StringRef file) {
+  llvm::StringRef folder = llvm::sys::path::parent_path(file);
+  descriptor_ = open(folder.empty() ? "." : folder.str().c_str(), O_RDONLY | O_CLOEXEC);
+  flock(descriptor_, LOCK_EX);
+}
+
+FolderLock::~FolderLock() { close(descriptor_); }
 
 llvm::Error writeFile(llvm::StringRef path, llvm::function_ref<void(llvm::raw_ostream &)> write) {
   llvm::StringRef folder = llvm::sys::path::parent_path(path);

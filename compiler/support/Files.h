@@ -20,4 +20,20 @@ struct FolderListing {
 /// The `.py` files under a folder, in order. Hidden folders, virtual environments and links to folders are left out.
 FolderListing listPythonFiles(const std::string &folder, size_t maxEntries = SIZE_MAX);
 
+/// The same, less what `skips` says. It is asked of each folder before anything in it.
+FolderListing listPythonFilesExcept(const std::string &folder,
+                                    llvm::function_ref<bool(const std::string &path, bool isFolder)> skips);
+
+/// Keeps others who take it out of the folder that holds `file`, where the file system allows.
+class FolderLock {
+public:
+  explicit FolderLock(llvm::StringRef file);
+  ~FolderLock();
+  FolderLock(const FolderLock &) = delete;
+  FolderLock &operator=(const FolderLock &) = delete;
+
+private:
+  int descriptor_;
+};
+
 } // namespace tw

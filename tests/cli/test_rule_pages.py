@@ -16,10 +16,11 @@ def test_a_page_shows_its_mistake_and_the_cure(within, page):
     (runs, failing), (_, repaired) = re.findall(r"^```python( run)?\n(.*?)^```", page.read_text(), re.M | re.S)
     assert {code for _, code, _ in marks_of(failing)} == {page.stem}
     assert marks_of(repaired) == []
+    others = dict(re.findall(r"^```(?:toml|json) (\S+)\n(.*?)^```", page.read_text(), re.M | re.S))
     command = ["run", "--on", "sim", "--max-steps", "100000", "--out-dir", "out"] if runs else ["check"]
     if not runs:
         command.append("--no-ptxas")
     for text in (failing, repaired):
-        result = within({"kernel.py": text})(*command, "kernel.py", "--format", "json", expect=None)
+        result = within({**others, "kernel.py": text})(*command, "kernel.py", "--format", "json", expect=None)
         assert_as_marked(text, findings_of(result))
     assert result.code == 0

@@ -30,8 +30,8 @@ CONFINED = {
     "CLI/": "cli/CommandLine.cpp",
     "boost/asio": "lsp/EventLoop.cpp",
     "clang/": "analysis/clang/Parse.cpp",
-    "cupti": "profiler/runner/",
     "cuda.h": ("profiler/runner/", "compiler/export/runtime/"),
+    "cupti": ("profiler/runner/", "profiler/timer/"),
     "tree_sitter/": "compiler/syntax/",
 }
 

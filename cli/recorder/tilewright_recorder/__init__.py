@@ -12,7 +12,8 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import NoReturn
 
-PACKAGES = ("tilelang", "tilewright")
+# Once one of these has run, its compiler can be watched. `python -m tilewright` finds our package by other means.
+PACKAGES = ("tilelang", "tilewright.autotuner")
 
 
 def _attach() -> None:

@@ -56,20 +56,54 @@ def _attach_upstream() -> None:
 
             adapter.func = kernel.torch_function = launch
 
-    def tune(original: Any, *args: Any, **kwargs: Any) -> Any:
-        with watcher.tuning():
-            return original(*args, **kwargs)
-
     _wrap(sys.modules["tilelang.language.eager.builder"], "mutate", mutate)
     _wrap(jit, "cached", cached)
     _wrap(jit.JITKernel, "_set_adapter", set_adapter)
-    _wrap(tuner.AutoTuner, "run", tune)
+    _wrap(tuner.AutoTuner, "run", watcher.tune)
     for method in ("__call__", "compile"):
         watcher.watch_calls(jit.JITImpl, method, lambda impl: impl.func.orig_func)
     watcher.watch_calls(tuner.AutoTuneImpl, "__call__", lambda tuned: tuned.jit_impl.func.orig_func)
 
 
+def _attach_ours() -> None:
+    jit, tuner = sys.modules["tilewright.jit.decorator"], sys.modules["tilewright.autotuner.interface"]
+    watcher = Watcher("tilewright", jit.JITKernel)
+
+    def define(original: Any, made: Any, function: Any, *args: Any, **kwargs: Any) -> None:
+        watcher.defined(function)
+        original(made, function, *args, **kwargs)
+
+    def note_compile(kernel: Any, prim_func: Any) -> Any:
+        watcher.compiled(kernel, prim_func.function, {name: getattr(kernel.options, name) for name in OPTIONS})
+        return kernel
+
+    def build(original: Any, kernel: Any, *args: Any, **kwargs: Any) -> None:
+        original(kernel, *args, **kwargs)
+        note_compile(kernel, kernel.prim_func)
+
+    def launch(original: Any, kernel: Any, /, *args: Any, **kwargs: Any) -> Any:
+        names = [parameter.name for parameter in kernel.passed]
+        return watcher.launch(kernel, names, functools.partial(original, kernel), args, kwargs)
+
+    _wrap(jit.PrimFunc, "__init__", define)
+    _wrap(jit.JITImpl, "__init__", define)
+    _wrap(jit.JITKernel, "__init__", build)
+    # It may give a kernel that it has kept.
+    compiling = sys.modules["tilewright.jit.compiling"]
+    _wrap(compiling, "compile_here", lambda original, func, options: note_compile(original(func, options), func))
+    _wrap(jit.JITKernel, "__call__", launch)
+    _wrap(tuner.AutoTuner, "run", watcher.tune)
+    _wrap(tuner.AutoTuneImpl, "_tune", watcher.tune)
+    for method in ("__call__", "compile"):
+        watcher.watch_calls(jit.JITImpl, method, lambda impl: impl.func)
+        watcher.watch_calls(tuner.AutoTuneImpl, method, lambda tuned: tuned.jit_impl.func)
+
+
 def attach() -> None:
+    if "tilewright.autotuner.interface" in sys.modules and "tilewright" not in _attached:
+        _attached.add("tilewright")
+        with harmless("watch the tilewright package, which is not of this version"):
+            _attach_ours()
     package = sys.modules.get("tilelang")
     if inspect.ismodule(package) and package.__name__ == "tilelang" and "tilelang" not in _attached:
         _attached.add("tilelang")

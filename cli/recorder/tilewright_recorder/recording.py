@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import sys
+import traceback
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,6 +22,15 @@ def _hash(*parts: Json) -> str:
 def _origin() -> str:
     test = os.environ.get("PYTEST_CURRENT_TEST", "").removesuffix(" (call)")
     return test or os.path.basename(sys.argv[0] if sys.argv else "")
+
+
+def _failure() -> dict[str, Json]:
+    """A test that expects an exception passes values that are wrong on purpose."""
+    tests = (
+        frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()) if frame.f_code.co_name.startswith("test")
+    )
+    is_expected = any(name == "raises" or name.startswith("assertRaises") for test in tests for name in test.co_names)
+    return {"failed": True, "expected": True} if is_expected else {"failed": True}
 
 
 def _record(subject: Subject, launch: dict[str, Json] | None, compiler: str) -> dict[str, Json]:
@@ -56,7 +66,7 @@ class Recording:
             if record["id"] in self.written:
                 continue
             if failed:
-                store.append({**record, "failed": True}, {})
+                store.append({**record, **_failure()}, {})
             else:
                 self.unlaunched.setdefault(record["id"], record)
 
@@ -91,9 +101,9 @@ class Recording:
         return written
 
     def refused(self, records: list[dict[str, Json]]) -> None:
-        """The launch raised an exception. A test may have passed wrong arguments on purpose."""
+        """The launch raised an exception."""
         for record in records:
-            store.append({**record, "failed": True}, {})
+            store.append({**record, **_failure()}, {})
 
     def finish(self) -> None:
         with harmless("write the records"):

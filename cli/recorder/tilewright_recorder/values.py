@@ -56,7 +56,7 @@ def _compiler_object(value: Any, depth: int) -> Json:
         return {"dtype": str(value)}
     if isinstance(value, str):
         return str(value)
-    if kind in ("var", "sizevar", "symbol"):
+    if kind in ("var", "sizevar", "operand") and getattr(value, "name", None):
         return {"symbol": {"name": str(value.name), "dtype": str(value.dtype)}}
     if kind in ("intimm", "floatimm"):
         return encode(value.value, depth)

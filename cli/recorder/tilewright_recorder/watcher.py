@@ -4,7 +4,7 @@ import contextlib
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from . import sources, values
@@ -59,7 +59,7 @@ class Watcher:
         with harmless("read a kernel's definition"):
             function = inspect.unwrap(function)
             source = sources.function_of(function.__code__) if hasattr(function, "__code__") else None
-            if source:
+            if source and not hasattr(function, DEFINITION):
                 setattr(function, DEFINITION, Definition(function, source))
 
     def compiled(self, kernel: object, prim_func: Function | None, options: Mapping[str, Any]) -> None:
@@ -70,14 +70,26 @@ class Watcher:
             if self.recording and not self.running.jit and not self.tuners:
                 self.recording.built(self._subjects(kernel), self.compiler)
 
-    @contextlib.contextmanager
-    def tuning(self) -> Iterator[None]:
-        """A tuner's trials are not the program's calls. It runs them on threads of its own."""
+    def tune(self, run: Function, /, *args: Any, **kwargs: Any) -> Any:
+        """A tuner's trials are not the program's calls. It may run them on threads of its own."""
         self.tuners.append(None)
         try:
-            yield
+            return run(*args, **kwargs)
         finally:
             self.tuners.pop()
+
+    def _begin_call(
+        self, function: Function, args: tuple[Any, ...], kwargs: Mapping[str, Any]
+    ) -> tuple[Definition, Call] | None:
+        definition, outer = definition_of(function), self.running.jit
+        if not definition or self.tuners:
+            return None
+        call = definition.call(args, kwargs) if self.recording else Call.of(definition.source)
+        if not outer or outer[0] is not definition:
+            return definition, call
+        # The compiler calls itself, and a tuner then adds its winner's values.
+        outer[1].tuned.update({k: v for k, v in call.arguments.items() if k not in outer[1].arguments})
+        return None
 
     def watch_calls(self, owner: type, method: str, function_of: Callable[[Any], Function]) -> None:
         """For a method of a jit function that gives a kernel, or compiles and launches one."""
@@ -89,9 +101,7 @@ class Watcher:
             call = None
             # Arguments that do not fit are for the compiler to report.
             with harmless("read a call"), contextlib.suppress(TypeError):
-                definition = definition_of(function_of(jit))
-                if definition and not self.tuners and not (outer and outer[0] is definition):
-                    call = definition, definition.call(args, kwargs) if self.recording else Call.of(definition.source)
+                call = self._begin_call(function_of(jit), args, kwargs)
             if not call:
                 return original(jit, *args, **kwargs)
             self.running.jit, self.running.has_launched = call, False
@@ -117,9 +127,10 @@ class Watcher:
         origin = origin_of(kernel)
         jit = jit or origin.jit
         config = getattr(kernel, "config", None)
-        if isinstance(config, dict) and (jit or (origin.prim_func and origin.prim_func.calls)):
-            call = jit[1] if jit else origin.prim_func.calls[-1]  # type: ignore[union-attr]
-            call.tuned = {name: values.encode(config[name]) for name in call.function.parameters if name in config}
+        if isinstance(config, dict) and jit:
+            call = jit[1]
+            chosen = [name for name in call.function.parameters if name in config and name not in call.arguments]
+            call.tuned.update({name: values.encode(config[name]) for name in chosen})
         return subjects_of(jit, origin.prim_func, origin.options)
 
     def launch(self, kernel: object, names: Sequence[str], run: Function, args: Any, kwargs: Mapping[str, Any]) -> Any:
@@ -128,12 +139,16 @@ class Watcher:
         is_tagged = False
         with harmless("write a record"):
             self.running.has_launched = True
+            origin, jit = origin_of(kernel), self.running.jit
+            # A call that is under way is this launch's only if the function is eager, and so is the kernel itself.
+            if jit and origin.prim_func and origin.prim_func is not jit[0]:
+                jit = None
             if self.tagger:
-                jit, origin = self.running.jit or origin_of(kernel).jit, origin_of(kernel)
-                definition = jit[0] if jit else origin.prim_func
+                called = jit or origin.jit
+                definition = called[0] if called else origin.prim_func
                 is_tagged = definition is not None and self.tagger.begin(definition.source, self.compiler)
             if self.recording and not self.tuners:
-                subjects = self._subjects(kernel, self.running.jit)
+                subjects = self._subjects(kernel, jit)
                 if not subjects:
                     note("some kernels were left out, as they were not made by a `def` in a file")
                 passed = {**dict(zip(names, args, strict=False)), **{k: v for k, v in kwargs.items() if k in names}}

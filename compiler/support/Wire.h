@@ -14,7 +14,7 @@
 #include <optional>
 #include <variant>
 
-namespace tw::lsp::wire {
+namespace tw::wire {
 
 template <class T, template <class...> class Template>
 inline constexpr bool isA = false;
@@ -108,4 +108,4 @@ T take(llvm::StringRef &in) {
   }
 }
 
-} // namespace tw::lsp::wire
+} // namespace tw::wire

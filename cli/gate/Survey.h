@@ -1,0 +1,37 @@
+// Inspects many files: from the cache, or else side by side in processes of their own.
+//
+// Invariant: the result does not depend on the number of jobs, or on what the cache holds.
+#pragma once
+
+#include "cli/gate/Inspection.h"
+
+namespace tw::cli {
+
+struct SurveyFlags {
+  int jobs = 0; ///< 0 is one for each core.
+  int secondsPerFile = 600;
+  bool skipsCache = false;
+  bool takesIgnored = false;
+  bool takesAllRecords = false;
+
+  void declare(Arguments &arguments);
+};
+
+/// Whether `--schedule` sets anything.
+bool overridesSchedule(const Options &options);
+
+struct Survey {
+  std::vector<analysis::FileReport> reports;
+  std::vector<std::vector<Variant>> variants; ///< For each kernel of each report.
+  Sources sources;
+  bool lacksNvrtc = false;
+  bool hasUncheckedBudget = false;
+};
+
+/// Builds each selected kernel once, in this process. Fails on bad usage only.
+llvm::Expected<Survey> surveyFiles(llvm::ArrayRef<FoundFile> files, const Options &options, Stage stage);
+/// The same for every target and case. A crash is a finding on its file. With `readFile`, nothing is cached.
+llvm::Expected<Survey> surveyProject(llvm::ArrayRef<FoundFile> files, const Options &options, Stage stage,
+                                     const SurveyFlags &flags, const language::FileReader &readFile = nullptr);
+
+} // namespace tw::cli
