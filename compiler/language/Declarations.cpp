@@ -15,9 +15,19 @@ using python::Function;
 
 CallLog &logOf(Call &call) { return *call.self.as<CallLog>(); }
 
+/// As in TileLang, it sees the variables of enclosing functions as they were at its `def`.
 class Macro final : public python::Object {
 public:
-  explicit Macro(Function &function) : function_(function) {}
+  explicit Macro(Function &function) : function_(function) {
+    syntax::walk(function.body(), [&](const Node &node) {
+      python::Scope *scope = node.is(syntax::Kind::Name) ? function.closure : nullptr;
+      while (scope && !scope->names.contains(node.text))
+        scope = scope->parent;
+      if (scope)
+        captured_.try_emplace(node.text, scope, scope->names.lookup(node.text));
+      return true;
+    });
+  }
   std::string typeName() const override { return "function"; }
   bool bindsSelf() const override {
     return !function_.parameters().empty() && function_.parameters()[0]->text == "self";
@@ -47,10 +57,22 @@ public:
       else if (value.as<Expr>() || value.as<Reference>())
         value = tracer->bind(parameter->text, toExpr(python, value), std::nullopt, Tracer::Binding::Assignment);
     }
-    return python.runBody(function_, *scope, true);
+    if (std::exchange(isRunning_, true))
+      return python.runBody(function_, *scope, true);
+    swapCaptured();
+    Value result = python.runBody(function_, *scope, true);
+    swapCaptured();
+    isRunning_ = false;
+    return result;
   }
 
 private:
+  void swapCaptured() {
+    for (auto &[name, held] : captured_)
+      if (auto *now = held.first->names.find(name); now != held.first->names.end())
+        std::swap(now->second, held.second);
+  }
+
   /// The element's indices are fixed at the call.
   static Value reference(Tracer &tracer, StringRef name, Value value) {
     if (value.isUnknown() || value.as<Region>() || value.as<Reference>())
@@ -65,6 +87,8 @@ private:
   }
 
   Function &function_;
+  llvm::MapVector<StringRef, std::pair<python::Scope *, Value>> captured_;
+  bool isRunning_ = false;
 };
 
 class Jit final : public python::Object {

@@ -1,3 +1,4 @@
+#include "python/Host.h"
 #include "python/Interpreter.h"
 #include "python/Native.h"
 
@@ -422,6 +423,8 @@ void Dict::erase(Interpreter &python, Value key) {
 }
 
 void Dict::update(Interpreter &python, Value source) {
+  if (Host *host = hostOf(python); host && host->owns(source))
+    source = host->ask("pairs", source);
   if (auto *other = source.as<Dict>(); other && !other->taint) {
     for (auto [key, value] : std::vector(other->entries))
       setItem(python, key, value);

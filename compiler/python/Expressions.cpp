@@ -10,6 +10,15 @@ namespace tw::python {
 
 using syntax::Kind;
 
+namespace {
+
+/// The tree has bytes as a string, and leaves a character's name as it is written.
+bool isBeyondText(StringRef literal) {
+  return literal.starts_with_insensitive("b") || literal.starts_with_insensitive("rb") || literal.contains("\\N{");
+}
+
+} // namespace
+
 Value Interpreter::evaluate(const Node &node) {
   llvm::SaveAndRestore current(task_.node, &node);
   llvm::SaveAndRestore deeper(depth_, depth_ + 1);
@@ -34,6 +43,8 @@ Value Interpreter::evaluateKind(const Node &node) {
   case Kind::Float:
     return number(node);
   case Kind::String:
+    if (Host *host = isBeyondText(node.source()) ? hostOf(*this) : nullptr)
+      return host->ask("literal", string(node.source()));
     return string(node.text);
   case Kind::FormatString:
     return formatted(node);
@@ -118,7 +129,8 @@ Value Interpreter::number(const Node &node) {
     return Value::integer(small);
   llvm::APInt large;
   if (digits.size() > 130 || StringRef(digits).getAsInteger(0, large) || large.getActiveBits() > 127)
-    return unknown("this integer needs more than the limit of 128 bits");
+    return hostOf(*this) ? hostOf(*this)->ask("literal", string(node.text))
+                         : unknown("this integer needs more than the limit of 128 bits");
   large = large.zextOrTrunc(128);
   return Value::integer(static_cast<Integer>(large.extractBitsAsZExtValue(64, 64)) << 64 |
                         large.extractBitsAsZExtValue(64, 0));

@@ -73,21 +73,20 @@ std::optional<Value> floatResult(Interpreter &python, Op op, double left, double
 }
 
 std::optional<Value> arithmetic(Interpreter &python, Op op, Value left, Value right) {
+  auto askHost = [&] { return hostOf(python)->ask("binary", {python.string(syntax::spellingOf(op)), left, right}); };
   bool areInts = left.isInt() && right.isInt();
   if (syntax::isComparison(op))
     return areInts ? compareNumbers(op, left.asInt(), right.asInt())
                    : compareNumbers(op, left.asFloat(), right.asFloat());
   if ((op == Op::Div || op == Op::FloorDiv || op == Op::Mod) && right.asFloat() == 0)
-    return python.fail(Code::BadValue, "this divides by zero");
+    return hostOf(python) ? askHost() : python.fail(Code::BadValue, "this divides by zero");
   if (!areInts || op == Op::Div || op == Op::MatMul || (op == Op::Pow && right.asInt() < 0))
     return floatResult(python, op, left.asFloat(), right.asFloat());
   if ((op == Op::ShiftLeft || op == Op::ShiftRight) && right.asInt() < 0)
     return python.fail(Code::BadValue, "this shifts by a negative count");
   std::optional<Integer> result = integerResult(op, left.asInt(), right.asInt());
-  if (Host *host = result && *result >= -maxInteger ? nullptr : hostOf(python))
-    return host->ask("binary", {python.string(syntax::spellingOf(op)), left, right});
   if (!result || *result < -maxInteger)
-    return python.unknown("this integer needs more than the limit of 128 bits");
+    return hostOf(python) ? askHost() : python.unknown("this integer needs more than the limit of 128 bits");
   bool isLogical = left.isBool() && right.isBool() && op >= Op::BitAnd && op <= Op::BitXor;
   return isLogical ? Value::boolean(*result != 0) : Value::integer(*result);
 }
@@ -120,9 +119,20 @@ bool isType(Value value) {
           isType(either->items[1]));
 }
 
-/// The host also knows every way to format with `%`.
+/// The host also knows every way to format with `%`, and when ranges or slices are equal.
 bool isForHost(const Host &host, Op op, Value left, Value right) {
-  return host.owns(left) || host.owns(right) || (op == Op::Mod && left.as<String>());
+  return host.owns(left) || host.owns(right) || (op == Op::Mod && left.as<String>()) || left.as<Range>() ||
+         left.as<Slice>();
+}
+
+/// Whether a container may lack the item, so that Python has an exception of its own for it.
+bool mayLack(Interpreter &python, Value container, Value index) {
+  if (auto *dict = container.as<Dict>())
+    return !dict->find(python, index);
+  auto *sequence = container.as<Sequence>();
+  std::optional<int64_t> position = sequence ? index.index() : std::nullopt;
+  return position ? *position >= std::ssize(sequence->items) || *position < -std::ssize(sequence->items)
+                  : container.as<Range>() || container.as<String>();
 }
 
 std::optional<Value> findTaint(Value value) {
@@ -259,6 +269,8 @@ Value Interpreter::attribute(Value object, StringRef name) {
 Value Interpreter::item(Value object, Value index) {
   if (std::optional<Value> cause = findTaint(object))
     return *cause;
+  if (Host *host = isPlainData(object) ? hostOf(*this) : nullptr; host && mayLack(*this, object, index))
+    return host->ask("item", {object, index});
   std::optional<Value> result = object.object() ? object.object()->item(*this, index) : std::nullopt;
   return result ? *result : refuse(Code::TypeMismatch, describe(object) + " cannot be indexed", object);
 }

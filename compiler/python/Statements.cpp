@@ -207,6 +207,10 @@ void Interpreter::update(const Node &node) {
   Host *host = hostOf(*this);
   Value result = host && host->owns(old) ? host->ask("update", {string(syntax::spellingOf(node.op)), old, operand})
                                          : binary(node.op, old, operand);
+  if (container && container->isMutable() && result.as<Sequence>() && beginChange(*container)) {
+    container->items = result.as<Sequence>()->items;
+    result = old;
+  }
   // A tensor changes in place, and its views with it.
   if (auto *tensor = old.as<Tensor>()) {
     tensor->forget(*this);

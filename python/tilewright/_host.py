@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import builtins
 import functools
 import importlib
@@ -91,6 +92,14 @@ def unary(spelling: str, operand: Any) -> Any:
 def interpolate(value: Any, conversion: str, specification: str) -> str:
     converters: dict[str, Callable[[Any], str]] = {"r": repr, "s": str, "a": ascii}
     return format(converters[conversion](value) if conversion else value, specification)
+
+
+def literal(source: str) -> Any:
+    return ast.literal_eval(f"({source})")
+
+
+def pairs(mapping: Any) -> tuple[Any, ...]:
+    return tuple(dict(mapping).items())
 
 
 def advance(iterator: Iterator[Any]) -> tuple[Any, ...]:

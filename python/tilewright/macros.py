@@ -12,9 +12,10 @@ from .values import Value, apply, language_function
 
 
 class Macro:
-    def __init__(self, function: FunctionType) -> None:
-        self.description = sources.describe(function)
-        self._is_method = function.__code__.co_varnames[: function.__code__.co_argcount][:1] == ("self",)
+    def __init__(self, function: FunctionType, *, is_inline: bool = False) -> None:
+        """One that is inline is always a method, and reads its closure only when it is used."""
+        self.description = sources.describe(function, {} if is_inline else None)
+        self._is_method = is_inline or function.__code__.co_varnames[: function.__code__.co_argcount][:1] == ("self",)
         functools.update_wrapper(self, function)
 
     def __call__(self, /, *arguments: object, **keywords: object) -> Any:
@@ -32,6 +33,10 @@ def macro(func: Any = None) -> Any:
     return func if isinstance(func, Macro) else Macro(func)
 
 
+def inline(func: Any) -> Any:
+    return Macro(func, is_inline=True) if isinstance(func, FunctionType) else macro(func)
+
+
 def meta_class(cls: Any) -> Any:
     """Makes a macro of each method that assigns to an element."""
     if isinstance(cls, Value):
@@ -40,5 +45,5 @@ def meta_class(cls: Any) -> Any:
         if isinstance(member, FunctionType) and not name.startswith("__"):
             steps = {instruction.opname for instruction in dis.get_instructions(member)}
             if steps & {"STORE_SUBSCR", "STORE_SLICE"}:
-                setattr(cls, name, Macro(member))
+                setattr(cls, name, Macro(member, is_inline=True))
     return cls

@@ -24,7 +24,7 @@ provided: dict[str, tuple[str, str]] = {
     "PrimFunc": ("tracing", "PrimFunc"),
     "prim_func": ("tracing", "prim_func"),
     "macro": ("macros", "macro"),
-    "inline": ("macros", "macro"),
+    "inline": ("macros", "inline"),
     "meta_class": ("macros", "meta_class"),
 }
 # What programs ask of the installation before they choose a back end.

@@ -87,27 +87,21 @@ def _command_of(code: CodeType) -> str:
     return words[words.index("-c") + 1] if code.co_filename == "<string>" and "-c" in words[:-1] else ""
 
 
-def enclosing_names(function: FunctionType) -> dict[str, Any]:
-    """The variables of the running functions around this one, if its annotations are strings.
-
-    A name that only such an annotation uses is in no closure.
-    """
-    names: dict[str, Any] = {}
+def capture(function: FunctionType) -> dict[str, Any]:
+    """The variables of the functions around this one, as they are now. TileLang too reads them at the `def`."""
     code = function.__code__
-    if not code.co_flags & __future__.annotations.compiler_flag and str not in map(
-        type, function.__annotations__.values()
-    ):
-        return names
-    frame: Any = sys._getframe()
-    while frame := frame.f_back:
-        if any(constant is code for constant in frame.f_code.co_consts):
-            code = frame.f_code
-            if frame.f_locals is not frame.f_globals:
-                names = {**frame.f_locals, **names}
+    names = _contents(dict(zip(code.co_freevars, function.__closure__ or (), strict=True)))
+    # A name that only a postponed annotation uses is in no closure.
+    if code.co_flags & __future__.annotations.compiler_flag or str in map(type, function.__annotations__.values()):
+        frame: Any = sys._getframe()
+        while frame := frame.f_back:
+            if any(constant is code for constant in frame.f_code.co_consts):
+                code = frame.f_code
+                names = names if frame.f_locals is frame.f_globals else {**frame.f_locals, **names}
     return names
 
 
-def describe(function: Any, enclosing: dict[str, Any] | None = None) -> Description:
+def describe(function: Any, captured: dict[str, Any] | None = None) -> Description:
     if not isinstance(function, FunctionType):
         raise TypeError(f"only a function can be traced, not {function!r}")
     code = function.__code__
@@ -118,9 +112,10 @@ def describe(function: Any, enclosing: dict[str, Any] | None = None) -> Descript
             "A traced function must be a `def` in a file that has not changed since it was imported, or in `linecache`"
         )
     cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
-    if enclosing := enclosing_names(function) if enclosing is None else enclosing:
-        words = _words_of(definition) - set(code.co_names)
-        cells = {name: CellType(value) for name, value in enclosing.items() if name in words} | cells
+    # One that was not bound yet, such as the function's own name, is read when it is used.
+    seen = cells.keys() | (_words_of(definition) - set(code.co_names))
+    captured = capture(function) if captured is None else captured
+    cells |= {name: CellType(value) for name, value in captured.items() if name in seen}
     fallbacks = function.__defaults__ or ()
     defaults = dict(zip(code.co_varnames[code.co_argcount - len(fallbacks) :], fallbacks, strict=False))
     return Description(definition, function.__globals__, cells, defaults | (function.__kwdefaults__ or {}))

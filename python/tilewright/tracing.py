@@ -81,10 +81,14 @@ class PrimFunc:
                 )
                 if trace:
                     return trace
-                # What failed on a symbol may work on the number that it stands for.
-                found = [row for row in wanted if given.get(row[1]) is not None]
                 if failure is not None and not isinstance(failure, Exception):
                     raise failure
+                # A parameter that has the name of a `T.const` gives it.
+                if named := {row[0]: self._values[row[0]] for row in wanted if self._values.get(row[0]) is not None}:
+                    self.consts |= named
+                    continue
+                # What failed on a symbol may work on the number that it stands for.
+                found = [row for row in wanted if given.get(row[1]) is not None]
                 if not found:
                     if isinstance(failure, UnsupportedError):
                         return failure
@@ -229,7 +233,7 @@ class KernelFunction:
         self._inner = inspect.unwrap(function.__func__ if isinstance(function, MethodType) else function)
         # These two must be taken now. Parsing can wait for the first call.
         self._text = sources.text_of(self._inner) if isinstance(self._inner, FunctionType) else ""
-        self._enclosing = sources.enclosing_names(self._inner) if self._text else {}
+        self._captured = sources.capture(self._inner) if self._text else {}
 
     @functools.cached_property
     def _description(self) -> sources.Description | None:
@@ -240,7 +244,7 @@ class KernelFunction:
             is_eager = isinstance(self._inner, FunctionType) and "Kernel" in self._inner.__code__.co_names
         else:
             is_eager = definition.is_eager or self._has_tensor_alias(definition)
-        return sources.describe(self._inner, self._enclosing) if is_eager else None
+        return sources.describe(self._inner, self._captured) if is_eager else None
 
     @property
     def is_eager(self) -> bool:

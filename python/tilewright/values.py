@@ -6,7 +6,7 @@ A `Value` holds nothing of the compiler. It remembers the step that made it, and
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType, MethodType, NotImplementedType
 from typing import Any
 
@@ -127,7 +127,8 @@ class Value:
         _apply("set_item", (self, index, value), {})
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(_apply("elements", (self,), {}))
+        items: Sequence[Any] = _apply("elements", (self,), {})
+        return iter(items)
 
     def __copy__(self) -> Value:
         return self
@@ -245,6 +246,9 @@ class Missing(Function):
 
     def __bool__(self) -> bool:
         return bool(apply("truth", self))
+
+    def __getitem__(self, index: object) -> Any:
+        return self
 
     def __mro_entries__(self, bases: object) -> tuple[type]:
         return (type("Missing", (), {"__new__": lambda *_, **__: self()}),)

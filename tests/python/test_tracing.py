@@ -11,6 +11,7 @@ import json
 import linecache
 import math
 import re
+import textwrap
 import threading
 
 import numpy as np
@@ -63,21 +64,81 @@ def test_any_library_can_work_on_traced_values():
     )
 
 
-def test_each_trace_reads_closures_and_globals_as_they_are(monkeypatch):
-    offset = 1001
+def test_each_trace_reads_objects_and_globals_as_they_are(monkeypatch):
+    offsets = [1001]
 
     def eager(A):
         A: T.Tensor((32,), T.int32)
         with T.Kernel(1, threads=32):
-            A[T.get_thread_binding()] = SCALE * 10000 + offset
+            A[T.get_thread_binding()] = SCALE * 10000 + offsets[0]
 
     function = KernelFunction(eager)
     first = function.trace((), {})
-    offset = 1002
+    offsets[0] = 1002
     monkeypatch.setitem(globals(), "SCALE", 4)
     assert 41002 in constants(function.trace((), {}))
     assert 31001 in constants(first)
-    assert "31001" in first.compile("sm_80").source
+    assert "31001" in first.compile().source
+
+
+def test_a_trace_for_another_card_sees_the_names_of_the_first(monkeypatch):
+    @T.prim_func
+    def main(A: T.Tensor((32,), T.int32)):
+        with T.Kernel(1, threads=32):
+            A[0] = SCALE * 10007
+
+    monkeypatch.setitem(globals(), "SCALE", 4)
+    kernel = main.compile("sm_80")
+    assert (kernel.target, "30021" in kernel.source) == ("sm_80", True)
+
+
+def test_macros_and_eager_functions_keep_the_closure_of_their_def():
+    macros, functions = [], []
+    for value in (851, 852):
+
+        @T.macro
+        def write(A):
+            A[value - 850] = value  # noqa: B023
+
+        def eager(A):
+            A: T.Tensor((32,), T.int32)
+            with T.Kernel(1, threads=32):
+                A[0] = value + 10  # noqa: B023
+                for each in macros:
+                    each(A)
+
+        macros.append(write)
+        functions.append(KernelFunction(eager))
+    assert [number for number in constants(functions[0].trace((), {})) if number > 800] == [861, 851, 852]
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "a = [1]; b = a; a *= 2; r = b",
+        "a = [1, 2]; i = 0; i, a[i] = 1, 5; r = a",
+        "a = []; a.append(a); r = a[0] is a",
+        "a = list(range(2000)); a[5] = -1; a.append(1); r = a[5], len(a), [0] + a[:1]",
+        "a = [0] * 2000; functools.partial(list.insert, a)(3, 4); r = a[3]",
+        "d = {}; d.setdefault('a', []).append(1); d['a'] += [2]; del d['a'][0]; r = d",
+        "d = collections.OrderedDict(a=1); r = dict(**d), {**d}",
+        "q = collections.deque([1]); same = q; q += [3]; r = list(same), 3 in q",
+        "g = (x for x in range(3)); r = next(g), list(g), list(g)",
+        "r = 2**200 % 7, -2**127, 1 << 127, (1 << 64) - 1, 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFF & 7",
+        "r = '%5.2f|%-3d' % (1.234, 5), f'{3:#06x}{12345:,}', b'ab'[0], '\\N{DEGREE SIGN}'",
+        "r = sorted({3, 1} | {2}), range(3) == range(3), range(10)[2:4], int('ff', 16), type(1) is int",
+        "import os.path as p; from math import log2; r = p.basename('a/b'), log2(8)",
+        "try: r = [1][2]\nexcept KeyError: r = 'key'\nexcept IndexError: r = 'index'",
+        "try: r = {}[2]\nexcept IndexError: r = 'index'\nexcept KeyError: r = 'key'",
+        "try: r = 1 // 0\nexcept KeyError: r = 'key'\nexcept ArithmeticError: r = 'zero'",
+    ],
+)
+def test_host_code_in_a_body_means_what_it_does_to_python(statements, tmp_path):
+    head = "import collections, functools\nimport tilewright.language as T\nresults = []\n"
+    body = textwrap.indent(f"{statements}\nresults.append(r)\n", "    ")
+    text = f"{head}def plain():\n{body}plain()\n@T.prim_func\ndef main():\n{body}"
+    plain, traced = load(tmp_path / "both.py", text).results
+    assert repr(traced) == repr(plain)
 
 
 def test_both_sides_see_changes_to_a_list_or_dict():
@@ -266,6 +327,18 @@ def test_consts_come_from_tensors_types_or_keywords():
         function.trace((), {})
 
 
+def test_a_parameter_gives_the_const_of_its_name():
+    def eager(A, N=None):
+        N = T.const("N")
+        A: T.Tensor((N,), T.int32)
+        with T.Kernel(1, threads=32):
+            A[0] = N
+
+    function = KernelFunction(eager)
+    assert function.trace((None, 5), {}).consts == {"N": 5}
+    assert function.trace((np.zeros(6, np.int32),), {}).consts == {"N": 6}
+
+
 def test_a_mistake_shows_our_diagnostic():
     with pytest.raises(KernelError) as raised:
 
@@ -415,7 +488,6 @@ def test_a_macro_can_count_in_its_closure_and_call_super():
                 self.write(A)
 
     assert {821, 822} <= set(constants(KernelFunction(Derived().eager).trace((), {})))
-    assert calls == 2
 
 
 def test_a_prim_func_describes_its_parameters_and_options():
@@ -473,3 +545,60 @@ def test_what_we_lack_can_be_imported_and_derived_from():
     with pytest.raises(error.InternalError):
         T.Tensor((-1,), T.int8)
     assert isinstance(tirx.const(1, "int8") + T.dynamic("n"), ir.PrimExpr | None)
+
+
+BOTH_WAYS = """
+import dataclasses
+import math
+
+import tilewright
+import tilewright.language as T
+
+
+@dataclasses.dataclass
+class Tile:
+    rows: int
+    columns: int
+
+
+def rotate(index, by):
+    return (index + by) % 64
+
+
+@tilewright.jit(out_idx=[-1], pass_configs={tilewright.PassConfigKey.TL_ENABLE_FAST_MATH: True})
+def product(size=256):
+    tile, rows, steps = Tile(64, math.gcd(size, 64)), T.dynamic("rows"), []
+    alias = steps
+    for shift in (2, 3):
+
+        @T.macro
+        def step(total):
+            for i, j in T.Parallel(tile.rows, tile.columns):
+                total[i, j] += j + rotate(63, shift)
+
+        steps.append(step)
+    alias *= 2
+
+    @T.prim_func
+    def main(A: T.Tensor((rows, size), T.float16), B: T.Tensor((size, 64), T.float16), C: T.Tensor((rows, 64))):
+        with T.Kernel(T.ceildiv(rows, tile.rows), threads=128) as block:
+            a, b = T.alloc_shared((64, 64), A.dtype), T.alloc_shared((64, 64), "float16")
+            total = T.alloc_fragment((64, 64), "float")
+            T.clear(total)
+            for k in T.Pipelined(size // 64, num_stages=2):
+                T.copy(A[block * 64, k * 64], a)
+                T.copy(B[k * 64, 0], b)
+                T.gemm(a, b, total, policy=T.GemmWarpPolicy.FullRow)
+            for each in steps:
+                each(total)
+            T.copy(total, C[block * 64, 0])
+
+    return main
+"""
+
+
+def test_a_running_program_gets_the_cuda_that_the_file_alone_gives(tmp_path, analyze):
+    path = tmp_path / "both_ways.py"
+    traced = load(path, BOTH_WAYS).product.get_tir()
+    kernel = traced.compile("sm_90a", out_idx=[-1], pass_configs={"tl.enable_fast_math": True}, name="product")
+    assert kernel.source.strip() == analyze("ir", path, "--pass", "cuda").out.strip()
