@@ -24,6 +24,13 @@ TW_DEVICE T floorDivide(T left, T right) {
   return quotient - (quotient * right != left && (left < 0) != (right < 0));
 }
 
+// With the bound, tests of a mask that no thread can fail fold away.
+template <int Threads>
+TW_DEVICE int threadIndex() {
+  __builtin_assume(threadIdx.x < Threads);
+  return int(threadIdx.x);
+}
+
 TW_DEVICE unsigned sharedAddress(int offset) { return unsigned(__cvta_generic_to_shared(sharedMemory)) + offset; }
 
 template <typename T>

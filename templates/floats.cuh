@@ -25,7 +25,13 @@ TW_DEVICE int8 toScale(float value) {
 TW_DEVICE float fromScale(uint8 code) { return bitCast<float>(code == 255 ? 0x7fffffff : max(code << 23, 0x400000)); }
 
 // Whatever reads a tfloat32 drops its low 13 bits, so adding half of their range rounds it.
-TW_DEVICE float toTFloat32(float value) { return bitCast<float>(bitCast<unsigned>(value) + (isfinite(value) << 12)); }
+TW_DEVICE float toTFloat32(float value) {
+  asm("{ .reg .pred finite; .reg .f32 size; abs.f32 size, %0; setp.lt.f32 finite, size, 0f7f800000;"
+      " .reg .b32 bits; mov.b32 bits, %0; @finite add.u32 bits, bits, 0x1000; mov.b32 %0, bits; }"
+      : "+f"(value));
+  return value;
+}
+
 TW_DEVICE float fromTFloat32(float value) { return bitCast<float>(bitCast<unsigned>(value) & ~0x1fffu); }
 
 TW_DEVICE float fastReciprocal(float value) {

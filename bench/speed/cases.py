@@ -225,7 +225,7 @@ def _own_rows(width: int) -> list[Case]:
     rows = ELEMENTS_OF_ROWS // width
     x, weight, sizes = normal(rows, width), normal(width), {"M": str(rows), "N": str(width)}
     # A block takes several short rows.
-    tile = {"rows": str(max(1, 4096 // width))}
+    tile = {"rows": "16", "threads": "128"} if width < 1024 else {}
     calls = {
         "rms_norm": Call("rms_norm.py", "rms_norm", {"width": str(width)} | tile, [x, weight]),
         "layer_norm": Call("layers/layer_norm.py", "forward", sizes | tile, [x, weight, weight]),

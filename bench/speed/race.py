@@ -17,7 +17,8 @@ from bench.speed.entries import LIBRARY, UPSTREAM, Entry, Heat
 MAX_ERROR = 0.02
 # These add up thousands of products in a narrow type, each compiler in its own order.
 LOOSER = {"example_gemv": 0.1, "example_dequant_gemv_fp16xint4": 0.1, "own-fp8-4096": 0.05, "own-fp8-8192": 0.05}
-UNORDERED = ("topk_selector",)
+# Its results are indices into the rows of its first input, in any order, and of any among equal elements.
+SELECTOR = "topk_selector"
 FLUSH_BYTES = 256 << 20
 POISON = 0xFF
 # A long kernel is followed by a rest, or the card throttles. It needs fewer rounds.
@@ -36,7 +37,10 @@ def _results_of(kernel: BuiltKernel, originals: dict[int, torch.Tensor], case: s
         else:
             tensor.untyped_storage().fill_(POISON)
     kernel()
-    return [tensor.sort().values if case in UNORDERED else tensor.clone() for tensor in kernel.written]
+    if case == SELECTOR:
+        rows = next(iter(originals.values()))
+        return [rows.gather(1, kernel.written[0].long().clamp(0, rows.shape[1] - 1)).sort().values.view(torch.int32)]
+    return [tensor.clone() for tensor in kernel.written]
 
 
 def _check(heat: Heat, begin: Callable[[Entry], None]) -> list[tuple[Entry, Run]]:

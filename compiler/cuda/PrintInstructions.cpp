@@ -14,7 +14,9 @@ public:
 
   std::string printValueOrAccess(Operation *op) {
     return TypeSwitch<Operation *, std::string>(op)
-        .Case([&](thread::ThreadIdOp) { return "int(threadIdx.x)"; })
+        .Case([&](thread::ThreadIdOp) {
+          return format("tw::threadIndex<{0}>()", op->getParentOfType<thread::KernelOp>().getThreads());
+        })
         .Case([&](thread::BlockIdOp block) { return format("int(blockIdx.{0})", "xyz"[block.getAxis()]); })
         .Case([&](thread::BlockCountOp) { return "int(gridDim.x)"; })
         .Case([&](thread::SharedBaseOp) {

@@ -6,6 +6,7 @@
 #include "cuda/PrintOps.h"
 #include "cuda/PrintOutlined.h"
 #include "cuda/PrintProbes.h"
+#include "ir/KernelHints.h"
 #include "ir/Location.h"
 
 #include "llvm/ADT/StringMap.h"
@@ -142,11 +143,13 @@ private:
     nameCounts_.clear();
     values_ = 0;
     addPasted(kernel);
+    std::string blocksPerSm =
+        kernel->hasAttr(thread::manyBlocksAttr) ? "" : ", " + std::to_string(kernel.getMinBlocks());
     std::string cluster;
     if (std::optional<ArrayRef<int32_t>> blocks = kernel.getCluster())
       cluster = llvm::formatv("__cluster_dims__({0}) ", llvm::make_range(blocks->begin(), blocks->end()));
-    line(kernel, llvm::formatv("extern \"C\" __global__ void {3}__launch_bounds__({0}, {1}) {2}(", kernel.getThreads(),
-                               kernel.getMinBlocks(), kernel.getName(), cluster));
+    line(kernel, llvm::formatv("extern \"C\" __global__ void {3}__launch_bounds__({0}{1}) {2}(", kernel.getThreads(),
+                               blocksPerSm, kernel.getName(), cluster));
     std::string pointer = sharesTensors(kernel) ? "char *" : "char *__restrict__";
     auto names = kernel.getArgumentNames().getAsValueRange<StringAttr>();
     for (auto [argument, name] : llvm::zip_equal(kernel.getBody()->getArguments(), names)) {

@@ -25,6 +25,9 @@ std::pair<StringRef, StringRef> convertersOf(DType dtype) {
 
 Value castFloat(OpBuilder &builder, Location location, Value value, DType from, DType to) {
   Type type = valueTypeOf(builder.getContext(), to);
+  // So few bits need no rounding.
+  if (to == DType::TFloat32 && bitsOf(from) <= 16)
+    return castFloat(builder, location, value, from, DType::Float32);
   // float32 holds every narrower float exactly. TileLang also rounds a float64 to it first.
   if (from != DType::Float32 && to != DType::Float32)
     return castFloat(builder, location, castFloat(builder, location, value, from, DType::Float32), DType::Float32, to);

@@ -3,6 +3,7 @@
 #include "ir/Roles.h"
 #include "ir/Scalars.h"
 #include "passes/Boxes.h"
+#include "passes/Gemms.h"
 #include "passes/Rewrite.h"
 #include "passes/SharedPlan.h"
 #include "passes/Tiles.h"
@@ -12,7 +13,8 @@ using namespace mlir;
 namespace tw::passes {
 namespace {
 
-constexpr int64_t mostStages = 8;
+/// How long a load from a cold cache takes.
+constexpr int64_t loadClocks = 1200;
 /// This much in flight keeps an SM's link to memory busy.
 constexpr int64_t enoughBytesPerSm = int64_t{160} * 1024;
 /// Left for what later passes add.
@@ -84,24 +86,34 @@ void setStages(scf::ForOp loop, int64_t stages, PassContext &context) {
   context.hasLowerRung = true;
 }
 
+int64_t stagesWithRoom(scf::ForOp loop, int64_t stageBytes, int64_t usedBytes, const Gpu &gpu) {
+  int64_t own = std::max<int64_t>(stagesOf(loop), 1);
+  int64_t blocks = countBlocks(loop->getParentOfType<tile::LaunchOp>()).value_or(0);
+  int64_t perSm = llvm::divideCeilSigned(blocks, gpu.smCount);
+  if (perSm > 2 || tripsOf(loop) < leastTrips ||
+      llvm::product_of(std::array{stageBytes, tripsOf(loop), blocks}, 1.0) < leastLoadedBytes)
+    return own;
+  // Loads that are further ahead than a load takes only delay the first.
+  int64_t clocks = 1;
+  for (tile::GemmOp gemm : collect<tile::GemmOp>(loop))
+    clocks += gemm.getM() * gemm.getN() * gemm.getK() * bytesOf(operandTypeOf(gemm)) / productBytesPerClock;
+  clocks *= perSm * (collect<tile::GemmOp>(loop).size() > 1 ? 2 : 1);
+  int64_t freeBytes = (gpu.sharedBytesPerSm - spareBytes) / perSm - usedBytes;
+  return std::max(own, std::min({own + freeBytes / stageBytes, enoughBytesPerSm / perSm / stageBytes,
+                                 2 + loadClocks / clocks, tripsOf(loop), mostStages}));
+}
+
 void deepenRings(tile::LaunchOp launch, PassContext &context) {
-  int64_t blocks = countBlocks(launch).value_or(0);
-  int64_t perSm = llvm::divideCeilSigned(blocks, context.gpu.smCount);
-  if (blocks == 0 || perSm > 2 || !mayResize(launch, context))
+  if (!mayResize(launch, context) || countBlocks(launch).value_or(INT64_MAX) > 2 * context.gpu.smCount)
     return;
   for (scf::ForOp loop : collect<scf::ForOp>(launch)) {
     // Any other attribute is an order of the author's, or says that the stages are settled.
-    if (stagesOf(loop) == 0 || !llvm::hasSingleElement(loop->getDiscardableAttrs()) || tripsOf(loop) < leastTrips)
+    if (stagesOf(loop) == 0 || !llvm::hasSingleElement(loop->getDiscardableAttrs()))
       continue;
     int64_t stageBytes = 0;
     for (tile::AllocOp ring : ringsOf(loop))
       stageBytes += slotBytesOf(ring);
-    if (llvm::product_of(std::array{stageBytes, tripsOf(loop), blocks}, 1.0) < leastLoadedBytes)
-      continue;
-    int64_t freeBytes = (context.gpu.sharedBytesPerSm - spareBytes) / perSm - sharedBytesOf(launch);
-    int64_t stages = std::min(
-        {stagesOf(loop) + freeBytes / stageBytes, enoughBytesPerSm / perSm / stageBytes, tripsOf(loop), mostStages});
-    if (stages > stagesOf(loop))
+    if (int64_t stages = stagesWithRoom(loop, stageBytes, sharedBytesOf(launch), context.gpu); stages > stagesOf(loop))
       setStages(loop, stages, context);
   }
 }

@@ -71,6 +71,17 @@ bool coversLoop(ArrayRef<IndexPattern> patterns, ArrayRef<int64_t> shape) {
   return llvm::equal(reach, shape, std::greater_equal());
 }
 
+/// Whether each iteration takes the next few elements of a row, in a serial loop of its own.
+bool stepsByRuns(const facts::Access &access, Value variable) {
+  auto run = dyn_cast<scf::ForOp>(access.op()->getParentOp());
+  std::optional<APInt> trips = run ? run.getStaticTripCount() : std::nullopt;
+  if (!trips || access.indices().empty())
+    return false;
+  facts::LinearForm column = facts::linearFormOf(access.indices().back());
+  return llvm::is_contained(column.terms, std::pair(variable, trips->getSExtValue())) &&
+         llvm::is_contained(column.terms, std::pair(run.getInductionVar(), int64_t{1}));
+}
+
 bool isPartial(tile::AllocOp fragment) { return fragment->hasAttr(facts::partialAttr); }
 
 Layout everywhere(tile::AllocOp fragment) {
@@ -153,7 +164,8 @@ private:
       int64_t vector = 1;
       for (const facts::Access &access : llvm::make_filter_range(accesses, isInMemory)) {
         int64_t elements = contiguityOf(access, op.getBody()->getArgument(axis), facts_).elements;
-        votes += elements == 0 ? 0 : (access.scope == tile::Scope::Global ? 2 : 1);
+        if (elements != 0 || stepsByRuns(access, op.getBody()->getArgument(axis)))
+          votes += access.scope == tile::Scope::Global ? 2 : 1;
         vector = std::max(vector, std::min(elements, widestOf(access, gpu_)));
       }
       if (extent > 1 && votes >= bestVotes) {

@@ -5,6 +5,7 @@
 #include "facts/Uniformity.h"
 #include "ir/Scalars.h"
 #include "ir/Thread.h"
+#include "passes/Crossings.h"
 #include "passes/Events.h"
 #include "passes/Pass.h"
 
@@ -222,7 +223,8 @@ private:
         separate(op, op, pending, isSmaller);
       return visitBranch(branch, pending);
     }
-    if (isa<scf::ForOp, scf::WhileOp>(op) && !diverges) {
+    if (isa<scf::ForOp, scf::WhileOp>(op) && !diverges &&
+        !(isa<scf::ForOp>(op) && keepsThreadsApart(cast<scf::ForOp>(op)))) {
       // A barrier before a loop is cheaper than one in it, but a TMA store should have as long as it can.
       if (llvm::none_of(pending, [&](const Made &made) {
             return !made.hasLanded && events_[made.event].queue == tile::Queue::Stores;

@@ -44,6 +44,7 @@ const std::array passes = {
     Pass{"await-gemms", "Ties the author's waits to the gemms that they end", onLaunches<awaitGemms>},
     Pass{"plan-copies", "Chooses TMA or cp.async, and gives pipelined buffers their slots", onLaunches<planCopies>},
     Pass{"plan-by-hand", "Checks the author's own TMA copies, barriers and clusters", onLaunches<planByHand>},
+    Pass{"widen-rings", "Gives stages to the author's own pipelines of one slot", onLaunches<widenRingsByHand>},
     Pass{"plan-schedule", "Chooses the register split, persistence and the order of tiles", onLaunches<planSchedule>},
     // Expand the schedule.
     Pass{"map-blocks", "Maps blocks to tiles", onLaunches<mapBlocks>},

@@ -17,7 +17,6 @@ namespace tw::passes {
 namespace {
 
 // What one SM of an H100 does in a clock, while all are busy.
-constexpr double productBytesPerClock = 4096; // M * N * the bytes along K.
 constexpr double loadedBytesPerClock = 48;
 constexpr double scalarOpsPerClock = 256;
 constexpr double resultsPerClock = 16;
@@ -29,7 +28,6 @@ constexpr int64_t largestSide = 256;
 constexpr int64_t wgmmaRows = 64;
 constexpr int64_t fullSwizzleBytes = 128;
 constexpr int64_t mostFragmentRegisters = 208;
-constexpr int64_t mostStages = 8;
 /// What is assumed of a grid that is known only at launch.
 constexpr int64_t assumedBlocks = 1 << 16;
 
@@ -158,6 +156,8 @@ private:
   double blocksOf(const Plan &plan) const {
     auto blocks = static_cast<double>(blocks_.value_or(assumedBlocks));
     for (size_t axis : {0, 1}) {
+      if (plan.sides[axis] < own_.sides[axis] && axes_.overhangsByHalf(along_[axis]))
+        continue;
       tile::BlockIdOp index = plan.sides[axis] > own_.sides[axis] ? axes_.blockIndexOf(along_[axis]) : nullptr;
       std::optional<int64_t> known = index ? ir::constantOf(launch_->getOperand(index.getAxis())) : std::nullopt;
       auto count = static_cast<double>(std::max<int64_t>(known.value_or(largestSide), 1));
@@ -238,6 +238,9 @@ private:
   void apply(const Plan &plan) {
     int64_t area = plan.sides[0] * plan.sides[1];
     int64_t ownArea = own_.sides[0] * own_.sides[1];
+    bool overhangs = llvm::any_of(llvm::seq(2), [&](int axis) {
+      return plan.sides[axis] < own_.sides[axis] && axes_.overhangsByHalf(along_[axis]);
+    });
     // Joining comes first, since halving leaves block indices that it cannot follow.
     if (plan.sides[2] > own_.sides[2])
       TileAxes(launch_).joinTrips(along_[2], loop_, plan.sides[2] / own_.sides[2]);
@@ -249,9 +252,10 @@ private:
         TileAxes(launch_).halve(along_[axis]);
     launch_.setThreads(plan.threads);
     setStages(loop_, plan.stages, context_);
-    if (!blocks_ && area > ownArea && !asked(0) && !asked(1))
+    if (!blocks_ && (plan.sides[0] > own_.sides[0] || plan.sides[1] > own_.sides[1]) && !asked(0) && !asked(1))
       requireManyBlocks();
     StringRef reason = asked(0) || asked(1) || asked(2) ? "`--schedule` asks for it"
+                       : overhangs                      ? "half of your tile lies past the result's edge"
                        : area > ownArea                 ? "joined blocks load less for each product"
                        : area < ownArea                 ? "more blocks keep more SMs busy"
                        : plan.threads > own_.threads    ? "more threads have room for the fragments"

@@ -4,6 +4,7 @@
 //     each trip: wait until S-2 groups are left; barrier; issue the trip S-1 ahead; do this trip's work
 //
 // The one barrier both publishes this trip's tiles and frees the slot that the last trip read.
+#include "ir/Scalars.h"
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
 
@@ -56,7 +57,9 @@ private:
   void issue(Int position, Int slot) {
     ir::createIf(builder_, position < Int(builder_, loop_.getUpperBound()), [&] {
       IRMapping mapping;
-      mapping.map(loop_.getInductionVar(), Value(position));
+      // The position is in range already; saying so lets later passes drop guards.
+      Int last = Int(builder_, loop_.getUpperBound()) - 1;
+      mapping.map(loop_.getInductionVar(), Value(ir::constantOf(loop_.getStep()) == 1 ? position.min(last) : position));
       for (Operation *op : indexOps_)
         builder_.clone(*op, mapping);
       for (const facts::Fill *fill : fills_) {

@@ -64,7 +64,10 @@ void TileAxes::joinTrips(Axis axis, scf::ForOp loop, int64_t factor) {
 
 /// The two halves are neighbours along x, so that they start together and share their other loads in L2.
 void TileAxes::halve(Axis axis) {
+  bool needsOneHalf = overhangsByHalf(axis);
   resize(axis, [](int64_t extent) { return extent / 2; });
+  if (needsOneHalf)
+    return;
   SmallVector<tile::BlockIdOp> oldIndices = collect<tile::BlockIdOp>(launch_);
   ir::Builder builder(launch_.getLoc(), launch_);
   launch_->setOperand(0, Int(builder, launch_.getGridX()) * 2);

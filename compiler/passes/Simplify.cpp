@@ -13,6 +13,30 @@ using namespace mlir;
 namespace tw::passes {
 namespace {
 
+/// In `(base + v) / d` or `% d`, a serial loop's counter that stays below the base's alignment moves outside.
+Value moveCounterOut(Operation *op, facts::Indices &facts) {
+  int64_t divisor = ir::constantOf(op->getOperand(1)).value_or(0);
+  facts::LinearForm base = facts::linearFormOf(op->getOperand(0));
+  auto *counter =
+      llvm::find_if(base.terms, [](auto term) { return term.second == 1 && scf::getForInductionVarOwner(term.first); });
+  if (divisor < 2 || !op->getResult(0).getType().isInteger(32) || counter == base.terms.end() ||
+      base.terms.size() < 2 || !llvm::all_of(base.terms, [](auto term) { return term.first.getType().isInteger(32); }))
+    return {};
+  Value variable = counter->first;
+  base.terms.erase(counter);
+  auto unit = static_cast<int64_t>(llvm::MinAlign(facts.alignmentOf(base), divisor));
+  if (!facts.rangeOf(variable).isWithin(0, unit - 1))
+    return {};
+  ir::Builder builder(op->getLoc(), op);
+  auto number = [&](int64_t value) { return ir::createInt(builder, op->getLoc(), static_cast<int32_t>(value)); };
+  Value sum = number(base.constant);
+  for (auto [value, factor] : base.terms)
+    sum = builder.createOrFold<arith::AddIOp>(builder.createOrFold<arith::MulIOp>(value, number(factor)), sum);
+  if (isa<arith::FloorDivSIOp>(op))
+    return arith::DivUIOp::create(builder, sum, op->getOperand(1));
+  return ir::Int(builder, arith::RemUIOp::create(builder, sum, op->getOperand(1))) + ir::Int(builder, variable);
+}
+
 /// A simpler value that equals the op's one integer result, or null.
 Value foldByRange(Operation *op, facts::Indices &facts) {
   ir::Builder builder(op->getLoc(), op);
@@ -32,6 +56,8 @@ Value foldByRange(Operation *op, facts::Indices &facts) {
   }
   if (a.low < 0 || b.low < 0)
     return {};
+  if (Value moved = a.high < b.low ? Value() : moveCounterOut(op, facts))
+    return moved;
   if (isa<arith::FloorDivSIOp>(op))
     return arith::DivUIOp::create(builder, left, right);
   return a.high < b.low ? left : arith::RemUIOp::create(builder, left, right);

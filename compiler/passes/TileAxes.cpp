@@ -320,6 +320,21 @@ bool TileAxes::canJoinTrips(Axis axis, scf::ForOp loop, int64_t factor) const {
   return true;
 }
 
+bool TileAxes::overhangsByHalf(Axis axis) const {
+  facts::Indices facts;
+  return llvm::all_of(facts::accessesOf(launch_), [&](const facts::Access &access) {
+    if (!writesTensor(access))
+      return true;
+    tile::RegionOp region = tile::regionOf(access.operand->get());
+    auto tensor = region ? region.getBuffer().getDefiningOp<tile::TensorOp>() : nullptr;
+    return tensor && llvm::any_of(llvm::seq(region.getExtents().size()), [&](size_t index) {
+             int64_t first = facts.rangeOf(region.getOffsets()[index]).low;
+             return areTied(axisAt(region, index), axis) && first >= 0 &&
+                    facts.rangeOf(tensor.getSizes()[index]).high - first <= region.getExtents()[index] / 2;
+           });
+  });
+}
+
 bool TileAxes::canHalve(Axis axis) const {
   auto staysLong = [&](tile::AllocOp alloc) {
     for (auto [index, size] : llvm::enumerate(alloc.getType().getShape()))

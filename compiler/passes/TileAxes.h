@@ -34,10 +34,13 @@ public:
   bool canJoinBlocks(Axis axis, int64_t factor) const;
   bool canJoinTrips(Axis axis, mlir::scf::ForOp loop, int64_t factor) const;
   bool canHalve(Axis axis) const;
+  /// Whether the second half of each tile would store nothing, as it lies past the results' end.
+  bool overhangsByHalf(Axis axis) const;
 
   // After each of these, the others must ask a new instance.
   void joinBlocks(Axis axis, int64_t factor);
   void joinTrips(Axis axis, mlir::scf::ForOp loop, int64_t factor);
+  /// Makes two blocks of each, or one if the second would store nothing.
   void halve(Axis axis);
 
 private:

@@ -32,9 +32,15 @@ public:
   }
 
   void run() {
+    extendChoice();
     scf::IfOp guard = findGuard();
-    if (guard)
+    if (guard) {
       work_ = guard.thenBlock();
+      // The other side goes element by element.
+      llvm::erase_if(accesses_, [&](const facts::Access &access) {
+        return guard.getElseRegion().isAncestor(access.op()->getParentRegion());
+      });
+    }
     ir::ThreadRange threads = ir::threadsOf(loop_);
     bool warpIsWhole = !guard && threads.first % warpSize == 0 && threads.count % warpSize == 0;
     for (const facts::Access &access : llvm::make_filter_range(accesses_, isInMemory))
@@ -95,16 +101,62 @@ private:
            std::min(facts_.alignmentOf(rest), facts_.alignmentOf(compare.getRhs())) >= run_;
   }
 
+  /// In `x[i, j] = A[i, j] if inside else 0`, what follows the choice moves into both of its sides. It is then a guard.
+  void extendChoice() {
+    auto branches = work_->getOps<scf::IfOp>();
+    if (!variable_ || !llvm::hasSingleElement(branches))
+      return;
+    scf::IfOp choice = *branches.begin();
+    auto isInTheWay = [&](const facts::Access &access) {
+      if (choice->isAncestor(access.op()))
+        return !isa<tile::LoadOp>(access.op()) || access.op()->getBlock() != choice.thenBlock();
+      bool isAfter = choice->isBeforeInBlock(work_->findAncestorOpInBlock(*access.op()));
+      return isAfter ? isInMemory(access) && (access.reads || access.scope == tile::Scope::Global)
+                     : !isSharedByRun(access);
+    };
+    auto isWide = [&](const facts::Access &access) {
+      return access.scope == tile::Scope::Global && contiguityOf(access, variable_, facts_).elements > 1;
+    };
+    auto rest =
+        llvm::to_vector(llvm::make_pointer_range(llvm::make_range(std::next(choice->getIterator()), work_->end())));
+    auto isPlain = [](Operation *op) { return isa<tile::LoadOp, tile::StoreOp>(op) || isMemoryEffectFree(op); };
+    if (choice.getNumResults() == 0 || !isKnownEarly(choice.getCondition()) || !holdsForRun(choice.getCondition()) ||
+        !llvm::all_of(rest, isPlain) || llvm::any_of(accesses_, isInTheWay) ||
+        llvm::none_of(facts::accessesOf(choice), isWide))
+      return;
+    OpBuilder builder = OpBuilder::atBlockEnd(work_);
+    auto guard = scf::IfOp::create(builder, choice.getLoc(), choice.getCondition(), true);
+    for (auto [from, to] :
+         {std::pair(choice.elseBlock(), guard.elseBlock()), std::pair(choice.thenBlock(), guard.thenBlock())}) {
+      IRMapping mapping;
+      mapping.map(choice.getResults(), from->getTerminator()->getOperands());
+      to->getOperations().splice(to->begin(), from->getOperations(), from->begin(),
+                                 from->getTerminator()->getIterator());
+      builder.setInsertionPoint(to->getTerminator());
+      for (Operation *op : rest)
+        builder.clone(*op, mapping);
+    }
+    for (Operation *op : llvm::reverse(rest))
+      op->erase();
+    choice.erase();
+    facts_ = facts::Indices();
+    accesses_ = facts::accessesOf(loop_);
+  }
+
+  /// Whether an access ahead of a guard neither needs a vector nor is disturbed by one.
+  bool isSharedByRun(const facts::Access &access) const {
+    return !written_.contains(access.root) &&
+           (!isInMemory(access) || !facts::dependsOn(access.op()->getResult(0), variable_));
+  }
+
   /// A branch that holds all of the loop's work and is taken for a whole group or not at all.
   scf::IfOp findGuard() {
     auto branch = work_->empty() ? scf::IfOp() : dyn_cast<scf::IfOp>(work_->back());
-    if (!variable_ || !branch || branch.elseBlock() || !isKnownEarly(branch.getCondition()) ||
+    if (!variable_ || !branch || branch.getNumResults() != 0 || !isKnownEarly(branch.getCondition()) ||
         !holdsForRun(branch.getCondition()))
       return {};
     bool onlyReadsBefore = llvm::all_of(accesses_, [&](const facts::Access &access) {
-      return branch->isAncestor(access.op()) ||
-             (!written_.contains(access.root) &&
-              (!isInMemory(access) || !facts::dependsOn(access.op()->getResult(0), variable_)));
+      return branch->isAncestor(access.op()) || isSharedByRun(access);
     });
     return onlyReadsBefore ? branch : scf::IfOp();
   }

@@ -10,13 +10,14 @@ LARGEST_FP8 = 448.0
 
 
 @tilelang.jit
-def fp8_cast(X, rows=16, threads=128):
+def fp8_cast(X, rows=32, threads=128):
     M, N = T.const("M, N")
     X: T.Tensor((M, N), T.bfloat16)
     Y = T.empty((M, N), T.float8_e4m3fn)
     Scales = T.empty((M, T.ceildiv(N, GROUP)), T.float32)
 
-    with T.Kernel(T.ceildiv(M, rows), T.ceildiv(N, GROUP), threads=threads) as (block, group):
+    # Blocks that run together take neighbouring groups, so whole rows pass through the cache at once.
+    with T.Kernel(T.ceildiv(N, GROUP), T.ceildiv(M, rows), threads=threads) as (group, block):
         x = T.alloc_fragment((rows, GROUP), T.float32)
         scale = T.alloc_fragment((rows,), T.float32)
 

@@ -1,4 +1,4 @@
-"""Interior tiles, paired conversions and the polynomial for `exp2`."""
+"""Interior tiles, wide loads under conditions, loops without barriers, paired conversions and `exp2`."""
 
 from pathlib import Path
 
@@ -45,3 +45,25 @@ def test_the_polynomial_is_as_exact_as_the_instruction(run, rng):
 def test_the_polynomial_needs_fast_math(analyze, fast):
     flags = ["-DN=1024", f"-Dfast={fast}", "--schedule", "exp2-share=4", "--no-ptxas"]
     assert ("one `exp2` in 4 by a polynomial" in analyze("show", PROGRAM, "--kernel", "powers", *flags).out) == fast
+
+
+@pytest.mark.parametrize("form", ["choice", "branch", "ragged"])
+def test_loads_under_a_condition_on_rows_are_wide(check, analyze, rng, form):
+    x = sample(rng, (16, 64), "float16")
+    expected = np.full(x.shape, -2.0)
+    columns = 21 if form == "ragged" else 64
+    expected[:5, :columns] = 2 * x[:5, :columns]
+    check("finishing:padded", [x, np.array([5, 21], np.int32)], expected, form=repr(form))
+    text = analyze("show", PROGRAM, "--kernel", "padded", "-DM=16", "-DN=64", f"-Dform={form!r}", "--no-ptxas").out
+    assert ("ld.global, 16 B" in text) == (form != "ragged")
+
+
+@pytest.mark.parametrize("step", [256, 128])
+def test_a_loop_has_barriers_inside_only_if_threads_cross(check, analyze, rng, step):
+    x = sample(rng, 1024)
+    expected = np.zeros(1024)
+    for trip in range(4):
+        expected[trip * step :][:256] = x[trip * 256 :][:256]
+    check("finishing:by_thread", [x], expected.reshape(16, 64), step=step)
+    text = analyze("show", PROGRAM, "--kernel", "by_thread", f"-Dstep={step}", "--no-ptxas").out
+    assert step != 256 or "ld.global, 16 B; st.shared, 16 B" in text

@@ -141,3 +141,21 @@ def test_what_overflows_as_written_is_still_an_error(analyze):
         "shared-memory-limit"
         in (result := analyze("check", PROGRAM, "--kernel", "product", *values, expect=1)).out + result.err
     )
+
+
+def test_a_tile_that_overhangs_by_half_is_trimmed(product, shown):
+    flags, values = schedule(tile_m=64, tile_n=64, tile_k=32), {"tile": (64, 128, 32)}
+    assert product(128, 56, 64, flags, **values) == (64, 64, 32)
+    assert "grid (1, 2)" in shown("product", *flags, M=128, N=56, K=64, **values)
+    assert "grid (2, 2)" in shown("product", *flags, M=128, N=72, K=64, **values)
+
+
+@pytest.mark.parametrize("k", [32, 224])
+@pytest.mark.parametrize("twist", ["", "again"])
+def test_a_pipeline_by_hand_gets_its_stages(run, shown, rng, k, twist):
+    a, b = sample(rng, (64, k), "float16"), sample(rng, (k, 128), "float16")
+    expected = wide(a) @ wide(b) + (wide(a[:, -32:]) @ wide(b[-32:]) if twist else 0)
+    result = run("resizing:one_slot", [a, b], "--on", "sim", twist=repr(twist))
+    np.testing.assert_allclose(result.arrays["out0"], expected, atol=1e-3)
+    text = shown("one_slot", M=64, N=128, K=k, twist=repr(twist))
+    assert k == 32 or ("3 stages, filled by your loading role" in text) == (not twist)

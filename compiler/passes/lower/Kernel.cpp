@@ -2,10 +2,13 @@
 #include "passes/lower/Lowering.h"
 
 #include "facts/Accesses.h"
+#include "facts/Liveness.h"
 #include "ir/Holds.h"
 #include "ir/HostExpr.h"
+#include "ir/KernelHints.h"
 #include "ir/Scalars.h"
 #include "passes/Clone.h"
+#include "passes/Tiles.h"
 
 using namespace mlir;
 using tw::ir::Int;
@@ -90,6 +93,13 @@ void Lowering::createKernel() {
       builder_, plan_.kernel, builder_.getArrayAttr(names), plan_.threads, launch_.getMinBlocks().value_or(1),
       plan_.sharedBytes, func.isEnabled("tl.enable_fast_math"), launch_.getClusterAttr(), launch_.getPreludeAttr(),
       func.getConfig().getAs<ArrayAttr>("tl.device_compile_flags"));
+  // A block that waits for its loads and then for a reduction needs many others beside it.
+  constexpr int64_t fewRegisters = 104;
+  if (!launch_.getMinBlocks() && ir::holdsAny<tile::ReduceOp>(launch_) &&
+      !ir::holdsAny<tile::GemmOp, tile::RoleOp>(launch_) &&
+      countBlocks(launch_).value_or(INT64_MAX) > 8 * context_.gpu.smCount &&
+      facts::peakBufferRegisters(launch_) <= fewRegisters)
+    kernel_->setAttr(thread::manyBlocksAttr, builder_.getUnitAttr());
   Block &body = kernel_.getBodyRegion().emplaceBlock();
   for (BlockArgument parameter : func.getBody()->getArguments())
     mapping_.map(parameter, body.addArgument(parameter.getType(), parameter.getLoc()));

@@ -233,8 +233,20 @@ void Lowering::lowerParallel(tile::ParallelOp loop) {
       scf::IfOp guard = guardOf(loop);
       if (guard)
         lowerSlice(guard.getCondition());
-      ir::createIf(builder_, guard ? valueOf(guard.getCondition()) : Value(),
-                   [&] { lowerGroup(threadPart, firstSlot); });
+      if (!guard || !guard.elseBlock())
+        return ir::createIf(builder_, guard ? valueOf(guard.getCondition()) : Value(),
+                            [&] { lowerGroup(threadPart, firstSlot); });
+      auto branch = scf::IfOp::create(builder_, valueOf(guard.getCondition()), true);
+      OpBuilder::InsertionGuard afterBranch(builder_);
+      builder_.setInsertionPointToStart(branch.thenBlock());
+      lowerGroup(threadPart, firstSlot);
+      builder_.setInsertionPointToStart(branch.elseBlock());
+      ir::createUnrolled(builder_, size, [&](Int inGroup) {
+        enter(threadPart, firstSlot + inGroup);
+        for (Block *block : {loop.getBody(), guard.elseBlock()})
+          for (Operation &op : llvm::make_range(block->begin(), block->back().getIterator()))
+            lower(&op);
+      });
     });
   };
   ir::createIf(builder_, runsInAll ? Value() : isFirstReplica, [&] {

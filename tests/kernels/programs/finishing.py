@@ -40,3 +40,41 @@ def powers(X, fast=True):
             held[i] = T.exp2(held[i])
         T.copy(held, Y)
     return Y
+
+
+@tilelang.jit
+def padded(X, Lengths, form="choice"):
+    M, N = T.const("M, N")
+    X: T.Tensor((M, N), T.float16)
+    Lengths: T.Tensor((2,), T.int32)
+    Y = T.empty((M, N), T.float16)
+    with T.Kernel(1, threads=64):
+        held = T.alloc_fragment((M, N), T.float16)
+        rows = Lengths[0]
+        columns = Lengths[1] if form == "ragged" else N
+        for i, j in T.Parallel(M, N):
+            if form != "branch":
+                held[i, j] = T.if_then_else(i < rows and j < columns, X[i, j], -1) * 2
+            elif i < rows:
+                held[i, j] = X[i, j] * 2
+            else:
+                held[i, j] = -2
+        T.copy(held, Y)
+    return Y
+
+
+@tilelang.jit
+def by_thread(X, step=256):
+    """With a shorter step, a later trip of one thread overwrites an earlier one of another."""
+    X: T.Tensor((1024,), T.float32)
+    Y = T.empty((16, 64), T.float32)
+    with T.Kernel(1, threads=64):
+        tile = T.alloc_shared((16, 64), T.float32)
+        thread = T.get_thread_binding()
+        T.clear(tile)
+        for trip in T.serial(4):
+            for k in T.vectorized(4):
+                index = trip * step + thread * 4 + k
+                tile[index // 64, index % 64] = X[trip * 256 + thread * 4 + k]
+        T.copy(tile, Y)
+    return Y

@@ -109,3 +109,35 @@ def window(Image, Filter, rows=64):
             T.gemm(pixels, weights, total)
         T.copy(total, Out[block * rows, 0])
     return Out
+
+
+@tilelang.jit
+def one_slot(A, B, stages=3, twist=""):
+    M, N, K = T.const("M, N, K")
+    A: T.Tensor((M, K), T.float16)
+    B: T.Tensor((K, N), T.float16)
+    C = T.empty((M, N), T.float32)
+
+    with T.Kernel(N // 64, M // 64, threads=256) as (x, y):
+        a = T.alloc_shared((64, 32), T.float16)
+        b = T.alloc_shared((32, 64), T.float16)
+        total = T.alloc_fragment((64, 64), T.float32)
+        loaded = T.alloc_barrier(128)
+        used = T.alloc_barrier(128)
+        with T.ws(0):
+            T.clear(total)
+        for step in T.Pipelined(K // 32, num_stages=stages):
+            with T.ws(1):
+                T.barrier_wait(used, (step + 1) % 2)
+                T.tma_copy(A[y * 64, step * 32], a, barrier=loaded)
+                T.tma_copy(B[step * 32, x * 64], b, barrier=loaded)
+                T.barrier_arrive(loaded)
+            with T.ws(0):
+                T.barrier_wait(loaded, step % 2)
+                T.gemm(a, b, total)
+                T.barrier_arrive(used)
+        with T.ws(0):
+            if twist == "again":
+                T.gemm(a, b, total)
+            T.copy(total, C[y * 64, x * 64])
+    return C
