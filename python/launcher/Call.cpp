@@ -59,11 +59,16 @@ public:
       return {};
     if (llvm::Error error = bindSymbols(launcher_.plan.signature, views_, values_))
       return refuse(llvm::toString(std::move(error))), Ref();
+    const Launcher::Code *code = device_ == hostDevice ? nullptr : findCode();
+    if (device_ != hostDevice && !code)
+      return {};
+    if (code && code->standIn)
+      return Ref::steal(PyObject_CallObject(code->standIn.get(), arguments_));
     if (Sizes positions = findMisaligned(); !positions.empty())
       return Ref::steal(PyObject_CallMethod(self_, "_call_aligned", "ON", arguments_, tupleOf(positions).release()));
     if (observer && !Ref::steal(PyObject_CallFunctionObjArgs(observer, self_, arguments_, nullptr)))
       return {};
-    if (!allocate() || !(device_ == hostDevice ? simulate() : launch()))
+    if (!allocate() || !(code ? launch(code->module) : simulate()))
       return {};
     const std::vector<int> &results = launcher_.plan.signature.results;
     if (results.size() == 1)
@@ -240,17 +245,19 @@ private:
         PyObject_CallMethod(self_, "_simulate", "NN", tupleOf(slots()).release(), tupleOf(spans).release())));
   }
 
-  const Module *findModule() {
-    if (auto known = launcher_.modules.find(device_); known != launcher_.modules.end())
+  const Launcher::Code *findCode() {
+    if (auto known = launcher_.byDevice.find(device_); known != launcher_.byDevice.end())
       return &known->second;
     Ref image = Ref::steal(PyObject_CallMethod(self_, "_image", "i", device_));
-    const char *bytes = image ? PyBytes_AsString(image.get()) : nullptr;
-    if (!bytes)
+    if (!image)
       return nullptr;
-    llvm::Expected<Module> module = Module::load(device_, bytes, launcher_.plan);
-    if (!module)
-      return fail(module.takeError()), nullptr;
-    return &launcher_.modules.emplace(device_, std::move(*module)).first->second;
+    Launcher::Code code;
+    if (!PyBytes_Check(image.get()))
+      code.standIn = image;
+    else if (llvm::Error error =
+                 Module::load(device_, PyBytes_AsString(image.get()), launcher_.plan).moveInto(code.module))
+      return fail(std::move(error)), nullptr;
+    return &launcher_.byDevice.emplace(device_, std::move(code)).first->second;
   }
 
   bool findStream(void *&stream) const {
@@ -272,19 +279,18 @@ private:
     return last = std::make_shared<const Launcher::Resolution>(std::move(made));
   }
 
-  bool launch() {
-    const Module *module = findModule();
+  bool launch(const Module &module) {
     void *stream = nullptr;
-    if (!module || !findStream(stream))
+    if (!findStream(stream))
       return false;
-    std::shared_ptr<const Launcher::Resolution> resolution = resolve(module->smCount());
+    std::shared_ptr<const Launcher::Resolution> resolution = resolve(module.smCount());
     if (!resolution)
       return false;
     Sizes arguments = slots();
     // A launch blocks while the driver's queue is full.
     llvm::Error error = [&] {
       native::WithoutGil others;
-      return module->launch(resolution->launches, arguments, stream);
+      return module.launch(resolution->launches, arguments, stream);
     }();
     return !error || fail(std::move(error));
   }

@@ -24,6 +24,11 @@ struct Launcher {
     std::vector<native::Ref> byParameter;
   };
 
+  struct Code {
+    Module module;
+    native::Ref standIn; ///< Called in this kernel's place, on a card that needs other code.
+  };
+
   struct Resolution {
     std::vector<int64_t> values;
     int smCount = 0;
@@ -34,7 +39,7 @@ struct Launcher {
   std::vector<int> passed;    ///< The parameters that a caller gives, in order.
   std::vector<int> allocated; ///< Outputs and scratch.
   std::list<Allocators> allocators;
-  std::map<int, Module> modules;
+  std::map<int, Code> byDevice;
   std::shared_ptr<const Resolution> lastResolution;
 };
 

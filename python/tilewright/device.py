@@ -76,8 +76,7 @@ def current_card() -> Card:
     return find_card(DEFAULT_TARGET) if device == HOST else card_at(device)
 
 
-def card_for(target: object) -> Card:
-    """From TileLang's `target`: None, "auto", "cuda", "cuda -arch=sm_80", a dict, or what `determine_target` gave."""
+def _arch_of(target: object) -> re.Match[str] | None:
     if target is None:
         target = os.environ.get("TILELANG_DEFAULT_TARGET") or "auto"
     if isinstance(target, str) and target.lstrip().startswith("{"):
@@ -90,6 +89,15 @@ def card_for(target: object) -> Card:
     kind = words.split()[0] if words.split() else "auto"
     if kind not in ("auto", "cuda") and not kind.startswith("sm_"):
         raise UnsupportedError(f"Tilewright compiles only for CUDA, and the target is `{kind}`")
-    arch = re.search(r"sm_(\d+)[af]?", words)
-    here = current_card()
+    return re.search(r"sm_(\d+)[af]?", words)
+
+
+def names_card(target: object) -> bool:
+    """Whether the program or the environment chose what to compile for."""
+    return _arch_of(target) is not None or bool(os.environ.get("TILEWRIGHT_GPU"))
+
+
+def card_for(target: object) -> Card:
+    """From TileLang's `target`: None, "auto", "cuda", "cuda -arch=sm_80", a dict, or what `determine_target` gave."""
+    arch, here = _arch_of(target), current_card()
     return here if arch is None or int(arch[1]) == here.capability else find_card(arch[0])

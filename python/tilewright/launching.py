@@ -92,8 +92,8 @@ class Launchable(_launcher.Launcher):
         """The parameters that it returns, in order."""
         return list(self._plan["results"])
 
-    def _image(self, index: int) -> bytes:
-        """The cubin or PTX for a GPU."""
+    def _image(self, index: int) -> "bytes | Launchable":
+        """The cubin or PTX for a GPU, or else another kernel to call there."""
         if self._cubin is None:
             raise LaunchError(f"{self.name}: it has no cubin")
         return self._cubin

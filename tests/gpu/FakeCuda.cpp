@@ -2,6 +2,7 @@
 //
 // FAKE_GPU picks what goes wrong: no-device, old-driver, ampere, full, reserved, no-memory, no-pinning, fault, hang,
 // crash, crowded (no room for a cooperative grid) or assertion, which also prints as a kernel would.
+// With mixed, the second of its two cards is an Ampere.
 // Each launch writes FAKE_GPU_WATCHED into pinned memory, if there is any. The file FAKE_GPU_LOG gets a line, with the
 // process's id, for each thing that is made, freed or launched.
 // FAKE_GPU_NANOSECONDS, as in "5000 6000", gives a launch's time for each loading of code in turn.
@@ -106,10 +107,10 @@ CUresult cuDeviceGetName(char *name, int length, CUdevice) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice) {
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice device) {
   switch (which) {
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
-    return answer(value, is("ampere") ? 8 : 9);
+    return answer(value, is("ampere") || (is("mixed") && device == 1) ? 8 : 9);
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
     return answer(value, 0);
   case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:

@@ -94,6 +94,15 @@ def test_tensor_maps_are_made_anew_for_each_call(calls):
     assert (maps[0]["strides"], maps[0]["format"]) == ([256], [6, 3, 2, 0])
 
 
+def test_a_card_of_another_kind_gets_code_of_its_own(calls):
+    code = """
+        for device in (0, 1, 1):
+            kernels.matmul(*(OnGpu(address, (64, 64), "float16", device=device) for address in (0x1000, 0x5000)))
+        """
+    heard = [call.get("device", "a tensor map") for call in calls(code, FAKE_GPU="mixed")]
+    assert (heard[0], heard[-3:]) == ("a tensor map", [0, 1, 1])
+
+
 def test_a_grid_that_synchronises_is_launched_cooperatively(calls, failure):
     code = 'kernels.rotate(4)(OnGpu(0x1000, (4,), "int32"))'
     assert calls(code)[0]["cooperative"]

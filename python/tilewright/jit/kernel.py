@@ -122,8 +122,10 @@ class JITKernel(Launchable):
             self._cubin = assemble(self._built)
         return self._cubin
 
-    def _image(self, index: int) -> bytes:
+    def _image(self, index: int) -> bytes | Launchable:
         here, target = device.card_at(index), self.card.target
+        if here.target != target and not device.names_card(self.options.target):
+            return JITKernel(self.prim_func, *self.options._replace(target=Target(here)))
         wanted = device.find_card(target).capability
         if here.capability < wanted or (target.endswith("a") and here.capability != wanted):
             raise LaunchError(
