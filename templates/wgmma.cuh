@@ -10,4 +10,13 @@ TW_DEVICE void waitGemms() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
+/// ptxas moves a wait up through its basic block, past the work that was to overlap the wgmma. This ends the block
+/// with a branch round a sleep that never happens.
+template <int Pending>
+TW_DEVICE void waitGemmsAfterWork() {
+  asm volatile(
+      "{ .reg .pred p; .reg .b32 n; mov.u32 n, %dynamic_smem_size; setp.eq.u32 p, n, -1; @p nanosleep.u32 0; }");
+  waitGemms<Pending>();
+}
+
 } // namespace tw

@@ -1,11 +1,13 @@
 #include "analysis/anatomy/Outline.h"
 
+#include "ir/Holds.h"
 #include "ir/Location.h"
 #include "ir/Scalars.h"
 #include "ir/Thread.h"
 #include "passes/Conflicts.h"
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
+#include "passes/schedule/Schedule.h"
 #include "support/Text.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -202,6 +204,9 @@ private:
   }
 
   Step describeMeeting(thread::NamedBarrierOp op) {
+    if (op->hasAttr(passes::attrs::inTurns))
+      return op.getArrivesOnly() ? at(Kind::Signal, "pass on", numberOf({"the turn"}))
+                                 : at(Kind::Sync, "wait for", numberOf({"the turn"}));
     std::optional<int64_t> id = ir::constantOf(op.getId());
     int barrier = numberOf(
         {.name = id ? "barrier " + std::to_string(*id) : "a named barrier", .arrivals = ir::constantOf(op.getCount())});
@@ -229,8 +234,9 @@ private:
   void addWork(Operation *op, const Step &place) {
     SmallVector<facts::Access> accesses = facts::accessesOf(op);
     // One thread issues a bulk copy for all the roles that come to it.
-    bool isOthers =
-        isa<tile::TmaLoadOp, tile::TmaStoreOp, tile::PeerCopyOp>(op) && ir::threadsOf(op).first < role_->firstThread;
+    bool isOthers = !op->hasAttr(passes::attrs::byWarp) &&
+                    isa<tile::TmaLoadOp, tile::TmaStoreOp, tile::PeerCopyOp>(op) &&
+                    ir::threadsOf(op).first < role_->firstThread;
     if (isOthers || llvm::none_of(accesses, isWork))
       return;
     Step step = describeWork(op, accesses);
@@ -323,6 +329,14 @@ std::vector<Pipeline::Role> rolesOf(tile::LaunchOp launch, const passes::LaunchS
   std::set<int64_t> cuts = {0, summary.threads};
   for (tile::RoleOp role : named)
     cuts.insert({ir::rangeOf(role).first, ir::rangeOf(role).end()});
+  // Warp groups that take turns, or different gemms, are roles of their own.
+  tile::RoleOp consumer = passes::consumerOf(launch);
+  bool groupsDiffer = consumer && ir::holds(*consumer, [&](Operation *op) {
+                        return isa<thread::NamedBarrierOp>(op) ||
+                               (isa<tile::GemmOp>(op) && op->getParentOfType<tile::RoleOp>() != consumer);
+                      });
+  for (int64_t first = warpGroupSize; groupsDiffer && first < consumer.getCount(); first += warpGroupSize)
+    cuts.insert(first);
   std::vector<Pipeline::Role> roles;
   for (auto [first, end] : llvm::zip(cuts, llvm::drop_begin(cuts))) {
     Pipeline::Role &role = roles.emplace_back(Pipeline::Role{
@@ -334,6 +348,8 @@ std::vector<Pipeline::Role> rolesOf(tile::LaunchOp launch, const passes::LaunchS
       if (ir::rangeOf(op).contains(threadsOf(role)) && op.getRegisters())
         role.registers = op.getRegisters();
     }
+    if (groupsDiffer && end <= consumer.getCount() && first % warpGroupSize == 0 && role.threads == warpGroupSize)
+      std::tie(role.name, role.isAdded) = std::pair("consumer " + std::to_string(first / warpGroupSize + 1), true);
     for (thread::SetMaxRegistersOp request : passes::collect<thread::SetMaxRegistersOp>(launch))
       if (ir::threadsOf(request).contains(threadsOf(role)))
         role.registers = request.getCount();

@@ -72,6 +72,8 @@ private:
       return read(load);
     if (input.getDefiningOp<tile::BlockCountOp>())
       return gpu_.smCount * static_cast<int64_t>(launch_.getResident().value_or(1));
+    if (auto shuffle = input.getDefiningOp<tile::ShuffleOp>(); shuffle && valueOf(shuffle.getLane()) == 0)
+      return valueOf(shuffle.getValue());
     if (input.getDefiningOp<thread::ClusterRankOp>())
       return 0;
     if (!isa<BlockArgument>(input) || !isa<tile::FuncOp>(input.getParentBlock()->getParentOp()))

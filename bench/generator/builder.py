@@ -128,7 +128,7 @@ class Builder:
         self.ready = [other for other in self.ready if other is not buffer] + [buffer]
         self.slots[buffer] = max(self.slots.get(buffer, 1), self.stages)
 
-    def fits(self) -> bool:
+    def fits(self, shared_bytes: int = SHARED_BYTES) -> bool:
         """Any fragment may have to pass through shared memory too."""
 
         def size(buffer: Buffer) -> int:
@@ -136,7 +136,7 @@ class Builder:
 
         shared = sum(size(buffer) * self.slots.get(buffer, 1) for buffer in self.buffers if buffer.scope == "shared")
         fragments = sum(size(buffer) for buffer in self.buffers if buffer.scope == "fragment")
-        return shared + fragments <= SHARED_BYTES and fragments <= FRAGMENT_BYTES_PER_THREAD * self.block_threads
+        return shared + fragments <= shared_bytes and fragments <= FRAGMENT_BYTES_PER_THREAD * self.block_threads
 
     def finish(self) -> None:
         """Adds the launch to the program."""

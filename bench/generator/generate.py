@@ -3,14 +3,23 @@
 import itertools
 from random import Random
 
-from bench.generator import elements, roles
+from bench.generator import chains, elements, roles
 from bench.generator.builder import Builder
 from bench.generator.control import statements
 from bench.generator.program import Program
 
+# On sm_90a, each seed that leaves this remainder by 8 is a chain of gemms, which may use most of its shared memory.
+CHAIN_REMAINDER = 2
+CHAIN_SHARED_BYTES = 200 * 1024
+
 
 def _add_launch(program: Program, random: Random) -> bool:
     b = Builder(program, random)
+    if program.target == "sm_90a" and program.seed % 8 == CHAIN_REMAINDER:
+        chains.chain(b)
+        elements.store_latest(b, 3)
+        b.finish()
+        return b.fits(CHAIN_SHARED_BYTES)
     if b.block_threads > 32 and b.chance(0.25):
         statements(b, random.randint(0, 2))
         has_ring = program.target == "sm_90a" and b.chance(0.6)

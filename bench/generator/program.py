@@ -69,6 +69,11 @@ class Program:
     model: list[str] = field(default_factory=list)
     # The kinds of statement that it has.
     features: set[str] = field(default_factory=set)
+    # `--schedule` choices to compile it with.
+    schedule: list[str] = field(default_factory=list)
+
+    def flags(self) -> list[str]:
+        return [part for choice in self.schedule for part in ("--schedule", choice)]
 
     def source(self) -> str:
         def parameter(tensor: Buffer) -> str:

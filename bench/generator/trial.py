@@ -29,6 +29,12 @@ FAST_PATHS = {
     "ldmatrix": "ldmatrix",
     "stmatrix": "stmatrix",
 }
+# What shows each of the scheduler's choices there.
+SCHEDULES = {
+    "gemms in flight": r"thread\.wait gemms [1-9]",
+    "TMA reduce": r"thread\.tma_store.*combiner",
+    "warp groups in turns": r"thread\.named_barrier.*arrivesOnly",
+}
 VECTOR = re.compile(r"thread\.(load|store)_vector .*? x (\d+) .*array<\d+, [a-z]+(\d+)")
 
 
@@ -48,7 +54,8 @@ class Outcome:
 def fast_paths_in(thread_ir: str) -> set[str]:
     ops = set(re.findall(r"thread\.(\w+)", thread_ir))
     vectors = {f"vector {kind}, {int(count) * int(bits) // 8} B" for kind, count, bits in VECTOR.findall(thread_ir)}
-    return {name for op, name in FAST_PATHS.items() if op in ops} | vectors
+    scheduled = {name for name, pattern in SCHEDULES.items() if re.search(pattern, thread_ir)}
+    return {name for op, name in FAST_PATHS.items() if op in ops} | vectors | scheduled
 
 
 def _compare(outputs: Sequence[dict[str, str]], expected: dict[str, Array]) -> None:
@@ -87,7 +94,7 @@ class Trials:
         expected = program.reference(inputs)
         outcome = Outcome(seed, program.target, program.features)
         is_persistent = seed % 3 == 0
-        kernel = [str(folder / "kernel.py"), "--target", program.target, *PERSISTENT * is_persistent]
+        kernel = [str(folder / "kernel.py"), "--target", program.target, *PERSISTENT * is_persistent, *program.flags()]
         for place in self.places:
             command = ["run", *kernel, "--on", place, "--in", *paths, "--out-dir", str(folder / place)]
             command += ["--sms", "1"] * (is_persistent and place == "sim")

@@ -1,5 +1,6 @@
 // The thread dialect as calls to the device headers.
 #include "cuda/PrintThread.h"
+#include "ir/ScheduleHints.h"
 
 #include "ir/Scalars.h"
 
@@ -77,6 +78,8 @@ private:
         })
         .Case([&](thread::CommitOp commit) { return queueCall("commit", commit.getQueue(), ""); })
         .Case([&](thread::WaitOp wait) {
+          if (wait->hasAttr(tile::afterWorkAttr))
+            return from("wgmma", format("waitGemmsAfterWork<{0}>()", wait.getPending()));
           return queueCall("wait", wait.getQueue(),
                            format("<{0}{1}>", wait.getPending(), wait.getLanded() ? ", true" : ""));
         })

@@ -3,6 +3,9 @@
 #include "facts/Accesses.h"
 #include "facts/RegisterLifetimes.h"
 #include "ir/Blackwell.h"
+#include "ir/RunsAhead.h"
+
+#include "mlir/IR/Matchers.h"
 
 #include <map>
 
@@ -45,7 +48,7 @@ bool isAny(Operation *) { return true; }
 
 /// An added producer only runs ahead of its consumers, who are the threads that the author launched.
 bool isAuthors(tile::RoleOp role) {
-  return !role.getSingle() && ir::rangeOf(role) != ir::threadsOf(role->getParentOfType<tile::LaunchOp>());
+  return !ir::runsAhead(role) && ir::rangeOf(role) != ir::threadsOf(role->getParentOfType<tile::LaunchOp>());
 }
 
 Interval spanOfRoles(tile::LaunchOp launch, const Timeline &timeline) {
@@ -70,7 +73,7 @@ int endOfGemm(tile::GemmOp gemm, const Timeline &timeline) {
 Lifetime lifetimeOf(const Access &access, const Timeline &timeline, Interval roles, int lastAwait) {
   Operation *op = access.op();
   auto role = op->getParentOfType<tile::RoleOp>();
-  if (role && role.getSingle()) {
+  if (ir::runsAhead(role)) {
     Interval span{0, isStartedOnTensorCores(op) ? lastAwait : 0};
     return {span, span, ir::threadsOf(role->getParentOp())};
   }
@@ -99,7 +102,12 @@ llvm::MapVector<tile::AllocOp, RegisterLifetime> registerLifetimes(tile::LaunchO
       continue;
     // A buffer is carried round a loop if it was touched before the loop began.
     Operation *first = firstAccess.try_emplace(access.root, access.op()).first->second;
-    Interval span = timeline.spanAround(access.op(), [&](Operation *loop) { return !loop->isAncestor(first); });
+    // So is an accumulator that its gemm clears in the first trip only.
+    auto gemm = dyn_cast<tile::GemmOp>(first);
+    bool accumulates = gemm && rootOf(gemm.getC()) == access.root && !matchPattern(gemm.getClear(), m_Constant());
+    Interval span = timeline.spanAround(access.op(), [&](Operation *loop) {
+      return !loop->isAncestor(first) || (accumulates && loop == first->getParentOp());
+    });
     ir::ThreadRange threads = ir::threadsOf(access.op());
     RegisterLifetime &lifetime = lifetimes.try_emplace(allocOf(access.root), RegisterLifetime{span}).first->second;
     lifetime = {hullOf(lifetime.span, span), threads.count > lifetime.threads.count ? threads : lifetime.threads};

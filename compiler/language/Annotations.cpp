@@ -1,5 +1,6 @@
 // Hints and settings: block order, blocks per SM and pass configs.
 #include "ir/Assumptions.h"
+#include "ir/ScheduleHints.h"
 #include "language/Layouts.h"
 #include "python/Mistakes.h"
 
@@ -26,6 +27,36 @@ Value annotateMinBlocks(Call &call) {
   if (Tracer *tracer = activeTracer(call.python); tracer && tracer->launch)
     tracer->launch->op.setMinBlocks(static_cast<uint32_t>(std::min<int64_t>(blocks, INT32_MAX)));
   return {};
+}
+
+Value annotateDepths(Call &call) {
+  constexpr int64_t maxDepth = 1024;
+  auto *depths = call["depth_map"].as<python::Dict>();
+  if (!depths)
+    return call.mismatch("depth_map", "a dict from buffers to numbers of stages");
+  for (auto [key, depth] : depths->entries) {
+    auto *buffer = key.as<Buffer>();
+    int64_t slots = depth.index().value_or(0);
+    if (slots < 1 || slots > maxDepth)
+      return call.mismatch("depth_map", "a dict from buffers to numbers from 1 to 1024");
+    if (buffer && buffer->lifetime->isOpen)
+      if (auto alloc = buffer->value.getDefiningOp<tile::AllocOp>())
+        alloc->setAttr(tile::depthAttr, mlir::Builder(alloc).getI64IntegerAttr(slots));
+  }
+  return {};
+}
+
+Value keepRegisters(Call &call, int64_t registers) {
+  if (Tracer *tracer = activeTracer(call.python); tracer && tracer->launch)
+    tracer->launch->op->setAttr(tile::producerRegistersAttr, tracer->builder.getI64IntegerAttr(registers));
+  return {};
+}
+
+Value forbidRegisterSplit(Call &call) { return keepRegisters(call, 0); }
+
+Value annotateProducerRegisters(Call &call) {
+  constexpr int64_t least = 24;
+  return keepRegisters(call, std::clamp<int64_t>(call.integer("reg_count", least), least, 256));
 }
 
 Value annotateConfigs(Call &call) {
@@ -65,10 +96,10 @@ const python::Builtin functions[] = {
     {"assume", "cond=", assume},
     {"annotate_min_blocks_per_sm", "n", annotateMinBlocks, demands},
     {"annotate_l2_hit_ratio", "l2_hit_ratio_map", ignoreHint},
-    {"annotate_ws_pipeline_depth", "depth_map", ignoreHint},
-    {"no_set_max_nreg", "", ignoreHint},
-    {"disable_warp_group_reg_alloc", "", ignoreHint},
-    {"annotate_producer_reg_dealloc", "reg_count=", ignoreHint},
+    {"annotate_ws_pipeline_depth", "depth_map", annotateDepths, demands},
+    {"no_set_max_nreg", "", forbidRegisterSplit},
+    {"disable_warp_group_reg_alloc", "", forbidRegisterSplit},
+    {"annotate_producer_reg_dealloc", "reg_count=", annotateProducerRegisters, demands},
     {"annotate_consumer_reg_alloc", "reg_count=", ignoreHint},
     {"prefetch_l1", "*element, **options", ignoreHint},
     {"prefetchu_l1", "*element, **options", ignoreHint},

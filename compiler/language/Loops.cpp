@@ -1,4 +1,5 @@
 // Run-time loops: `T.serial`, `T.Pipelined`, `T.Parallel` and their kin, `range` and `while`.
+#include "ir/ScheduleHints.h"
 #include "language/Api.h"
 #include "language/Layouts.h"
 #include "language/Tracer.h"
@@ -35,6 +36,30 @@ Value counted(Call &call) {
   if (loop->step->index() == 0)
     return call.fail(Code::BadValue, "step", "a loop's step cannot be zero");
   return loop;
+}
+
+/// `order` and `stage` act only together, and then set the number of stages. A -1 is an older spelling for a role.
+Value pipelinedLoop(Call &call) {
+  Value result = counted<Kind::Serial>(call);
+  auto numbersOf = [&](StringRef parameter) {
+    llvm::SmallVector<int64_t> numbers;
+    if (auto *list = call[parameter].as<python::Sequence>())
+      for (Value item : list->items)
+        numbers.push_back(item.index().value_or(-1));
+    return llvm::all_of(numbers, [](int64_t number) { return number >= 0 && number < maxStages; })
+               ? numbers
+               : llvm::SmallVector<int64_t>();
+  };
+  llvm::SmallVector<int64_t> order = numbersOf("order");
+  llvm::SmallVector<int64_t> stages = numbersOf("stage");
+  auto *loop = result.as<LoopRequest>();
+  Tracer *tracer = activeTracer(call.python);
+  if (!loop || !tracer || order.empty() || order.size() != stages.size())
+    return result;
+  loop->stages = *llvm::max_element(stages) + 1;
+  loop->hints.emplace_back(tile::askedOrderAttr, tracer->builder.getDenseI64ArrayAttr(order));
+  loop->hints.emplace_back(tile::askedStagesAttr, tracer->builder.getDenseI64ArrayAttr(stages));
+  return result;
 }
 
 template <Kind Which>
@@ -108,8 +133,7 @@ const python::Builtin functions[] = {
     {"Unroll", unrollSignature, counted<Kind::Unrolled>, demands},
     {"vectorized", rangeSignature, counted<Kind::Unrolled>, demands},
     {"Vectorized", rangeSignature, counted<Kind::Unrolled>, demands},
-    {"Pipelined", "start, stop=, num_stages=, order=, stage=, annotations=, *, sync=, group=", counted<Kind::Serial>,
-     demands},
+    {"Pipelined", "start, stop=, num_stages=, order=, stage=, annotations=, *, sync=, group=", pipelinedLoop, demands},
     {"Parallel", "*extents, coalesced_width=, loop_layout=, prefer_async=, annotations=", nested<Kind::Parallel>,
      demands},
     {"grid", "*extents", nested<Kind::Grid>, demands},
@@ -139,6 +163,9 @@ void Tracer::serial(const LoopRequest &request, Expr *start, Expr *stop, Indexed
   auto op = mlir::scf::ForOp::create(builder, locate(request.site), bounds[0], bounds[1], bounds[2]);
   if (request.stages > 0 && allowsTileOperation("T.Pipelined"))
     op->setAttr(tile::stagesAttr, builder.getI32IntegerAttr(static_cast<int32_t>(request.stages)));
+  if (request.stages > 0)
+    for (mlir::NamedAttribute hint : request.hints)
+      op->setAttr(hint.getName(), hint.getValue());
   if (request.kind == Kind::Unrolled)
     op->setAttr(tile::unrollAttr, builder.getUnitAttr());
   bool diverges = start->variesByThread || stop->variesByThread;

@@ -23,8 +23,25 @@ struct Choice {
 
 /// What `Tuning::choices` may hold.
 constexpr std::array namedChoices = {
-    Choice{"resize", 0, 2},   Choice{"tile-m", 64, 256}, Choice{"tile-n", 8, 256},
-    Choice{"tile-k", 8, 512}, Choice{"interior", 0, 1},  Choice{"exp2-share", 0, 16},
+    Choice{"resize", 0, 2},
+    Choice{"tile-m", 64, 256},
+    Choice{"tile-n", 8, 256},
+    Choice{"tile-k", 8, 512},
+    Choice{"interior", 0, 1},
+    Choice{"exp2-share", 0, 16},
+    Choice{"overlap", 0, 2},
+    Choice{"order", 1, 16},
+    Choice{"turns", 0, 1},
+    Choice{"one-group", 0, 1},
+    Choice{"skip-masks", 0, 1},
+    Choice{"tma-reduce", 0, 1},
+    Choice{"warp-stores", 0, 1},
+    Choice{"pins", 0, 1},
+    Choice{"split-addresses", 0, 1},
+    Choice{"join-blocks", 0, 1},
+    Choice{"rename", 0, 1},
+    Choice{"gathers", 0, 2},
+    Choice{"producer-registers", 24, 128},
 };
 
 struct Attempt {

@@ -1,10 +1,12 @@
 #include "passes/Events.h"
 
 #include "facts/Liveness.h"
+#include "ir/RunsAhead.h"
 #include "ir/Thread.h"
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
 #include "passes/blackwell/Tmem.h"
+#include "passes/schedule/Schedule.h"
 
 #include <numeric>
 
@@ -52,6 +54,9 @@ bool isOrderedByTmem(const Event &earlier, const Event &later) {
          earlier.threads.count <= warpGroupSize;
 }
 
+/// Whether a tile is cut among the warps, each of which orders its own part.
+bool isByWarp(Value root) { return facts::allocOf(root) && facts::allocOf(root)->hasAttr(attrs::byWarp); }
+
 } // namespace
 
 bool isHandshake(Operation *op) {
@@ -79,7 +84,7 @@ Events::Events(tile::LaunchOp launch)
     // A producer's rings are ordered by their own mbarriers.
     auto role = access.op()->getParentOfType<tile::RoleOp>();
     if ((access.scope == tile::Scope::Shared || access.scope == tile::Scope::Tmem || isOrderedGlobal) &&
-        !(role && role.getSingle()) && !isa<tile::WaitOp>(access.op()))
+        !ir::runsAhead(role) && !isa<tile::WaitOp>(access.op()))
       add(access);
   }
 }
@@ -223,6 +228,8 @@ bool Events::conflict(const Event &earlier, const Event &later) const {
   const facts::Access &first = earlier.access;
   const facts::Access &second = later.access;
   if (later.part == Event::Part::End)
+    return false;
+  if (first.root == second.root && isByWarp(first.root))
     return false;
   // TMA stores are not ordered among themselves, and a later trip may store to the same place.
   if (earlier.queue == tile::Queue::Stores && first.op() == second.op())

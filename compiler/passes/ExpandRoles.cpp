@@ -7,6 +7,7 @@
 #include "passes/Cursor.h"
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
+#include "passes/schedule/Batches.h"
 
 using namespace mlir;
 using tw::ir::Int;
@@ -120,6 +121,11 @@ private:
     }
   }
 
+  /// The producer issues a batch where its last copy stands, so that gives its number.
+  void mark(StringRef name, const Batch &batch, function_ref<void()> build) {
+    schedule::markBatch(builder_, name, &batch.last() - fills_.all().data(), build);
+  }
+
   void produce(const Batch &batch) {
     const Ring &ring = rings_[batch.ring];
     builder_.setLoc(batch.fills.front()->copy->getLoc());
@@ -142,7 +148,7 @@ private:
   void cloneForProducer(Operation *op) {
     for (const Batch &batch : batches_)
       if (batch.last().copy == op)
-        return produce(batch);
+        return mark(attrs::acquires, batch, [&] { produce(batch); });
     if (producerValues_.contains(op) || op->hasTrait<OpTrait::IsTerminator>())
       builder_.clone(*op, mapping_);
     if (!producerControl_.contains(op))
@@ -218,27 +224,34 @@ private:
     const facts::Fill &last = batch.last();
     builder_.setLoc(batch.fills.front()->copy->getLoc());
     builder_.setInsertionPoint(last.firstUse);
-    Value slot = ring.consumer.slot(builder_);
-    tile::AwaitOp::create(builder_, ring.full, slot, ring.consumer.phase(builder_));
+    bool isInFlight = inFlightLoops_.contains(last.copy->getParentOp());
+    Value slot;
+    mark(attrs::acquires, batch, [&] {
+      slot = ring.consumer.slot(builder_);
+      tile::AwaitOp::create(builder_, ring.full, slot, ring.consumer.phase(builder_));
+      if (!isInFlight)
+        ring.consumer.advance(builder_);
+    });
     bool needsFence = false;
     for (const facts::Fill *fill : batch.fills) {
-      redirectToSlot(builder_, *fill, slot);
+      mark(attrs::batch, batch, [&] { redirectToSlot(builder_, *fill, slot); });
       needsFence |= !llvm::all_of(fill->uses, facts::isByWgmma);
     }
-    if (inFlightLoops_.contains(last.copy->getParentOp())) {
+    if (isInFlight) {
       builder_.setInsertionPoint(last.copy->getBlock()->getTerminator());
-    } else {
-      // The last gemms of an inner loop read the slot until the wait that follows it.
-      Operation *end = last.lastUse;
-      while (inFlightLoops_.contains(last.lastUse) && !isa<tile::WaitOp>(end))
-        end = end->getNextNode();
-      builder_.setInsertionPointAfter(end);
+      return ring.consumer.advance(builder_);
+    }
+    // The last gemms of an inner loop read the slot until the wait that follows it.
+    Operation *end = last.lastUse;
+    while (inFlightLoops_.contains(last.lastUse) && !isa<tile::WaitOp>(end))
+      end = end->getNextNode();
+    builder_.setInsertionPointAfter(end);
+    mark(attrs::releases, batch, [&] {
       // An mbarrier alone does not hold TMA back until ordinary loads have read the slot.
       if (needsFence)
         tile::FenceOp::create(builder_);
       tile::ArriveOp::create(builder_, ring.empty, slot, IntegerAttr());
-    }
-    ring.consumer.advance(builder_);
+    });
   }
 
   tile::LaunchOp launch_;

@@ -1,6 +1,7 @@
 // Applies the planned order of tiles and persistence, by changing what the block indices are.
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
+#include "passes/schedule/Schedule.h"
 
 using namespace mlir;
 using tw::ir::Int;
@@ -58,12 +59,23 @@ void mapBlocks(tile::LaunchOp launch, PassContext &) {
   builder.setInsertionPointToEnd(launch.getBody());
   Value first = blockId(0);
   Value stride = tile::BlockCountOp::create(builder);
-  ir::createFor(builder, first, tiles, stride, [&](Int tile) {
+  auto take = [&](Int tile) {
     if (depth.constant() == 1)
       return place(tile, zero);
     Int plane = width * height;
     place(tile % plane, withinGrid(tile / plane, depth));
-  });
+  };
+  if (!launch->hasAttr(attrs::alternates))
+    return (void)ir::createFor(builder, first, tiles, stride, take);
+  Int blocks(builder, stride);
+  auto placeIn = [&](Int round) {
+    return Int(builder,
+               builder.createOrFold<arith::SelectOp>((round & 1).equals(0), first, blocks - 1 - Int(builder, first)));
+  };
+  Int whole = tiles / blocks;
+  Value rounds = builder.createOrFold<arith::SelectOp>(placeIn(whole) < tiles % blocks, whole + 1, whole);
+  ir::createFor(builder, zero, rounds, zero + 1,
+                [&](Int round) { take(Int(builder, withinGrid(round * blocks + placeIn(round), tiles))); });
 }
 
 } // namespace tw::passes

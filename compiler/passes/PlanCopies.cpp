@@ -1,12 +1,14 @@
 // Chooses how each copy between global and shared memory travels, and gives pipelined buffers their slots.
 #include "ir/Holds.h"
 #include "ir/Roles.h"
+#include "ir/ScheduleHints.h"
 #include "ir/Thread.h"
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
 #include "passes/Stores.h"
 #include "passes/Tiles.h"
 #include "passes/Tma.h"
+#include "passes/schedule/Schedule.h"
 #include "support/Text.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -23,13 +25,6 @@ bool goesBetween(tile::CopyOp copy, tile::Scope from, tile::Scope to) {
 
 void setString(Operation *op, StringRef name, const Twine &text) {
   op->setAttr(name, StringAttr::get(op->getContext(), text));
-}
-
-/// An added warp would upset whatever counts the block's threads.
-bool arrangesOwnThreads(tile::LaunchOp launch) {
-  return launch.getCluster() || ir::synchronizesByHand(launch) ||
-         ir::holdsAny<thread::BlockVoteOp, thread::GridSyncOp, thread::SetMaxRegistersOp>(launch) ||
-         foreignCodeMentions(launch, {"__syncthreads", "bar.sync", "barrier.sync", "blockDim"});
 }
 
 /// A TMA store may not start at a negative index. Keeps the copy from doing so, and gives the condition under which
@@ -137,7 +132,8 @@ private:
   void planTmaLoad(tile::CopyOp copy) {
     scf::ForOp loop = pipelineAround(copy);
     setString(copy, attrs::via, attrs::viaTma);
-    addSlots(copy, loop ? stagesOf(loop) : 1);
+    auto depth = facts::allocOf(copy.getDest())->getAttrOfType<IntegerAttr>(tile::depthAttr);
+    addSlots(copy, depth && !context_.tuning.stages ? depth.getInt() : (loop ? stagesOf(loop) : 1));
     producerBuffers_.insert(facts::rootOf(copy.getDest()));
     if (loop)
       producerLoops_.insert(loop);
@@ -217,9 +213,9 @@ private:
         why = llvm::formatv("the source has {0}; this many fit the shared memory that would lie unused",
                             authored.getInt());
       loop->removeAttr(authoredStagesAttr);
-      if (producerLoops_.contains(loop))
+      if (producerLoops_.contains(loop) || !gathersOf(loop).empty())
         context_.note(Note::Kind::Loop, loop.getLoc(), stages + ", filled by a producer warp", why);
-      else if (prefetchLoops_.contains(loop))
+      else if (prefetchLoops_.contains(loop) || !gathersOf(loop, attrs::prefetches).empty())
         context_.note(Note::Kind::Loop, loop.getLoc(),
                       stages + ", loads run " + formatCount(stagesOf(loop) - 1, "trip") + " ahead", why);
       else
@@ -241,6 +237,12 @@ private:
 };
 
 } // namespace
+
+bool arrangesOwnThreads(tile::LaunchOp launch) {
+  return launch.getCluster() || ir::synchronizesByHand(launch) ||
+         ir::holdsAny<thread::BlockVoteOp, thread::GridSyncOp, thread::SetMaxRegistersOp>(launch) ||
+         foreignCodeMentions(launch, {"__syncthreads", "bar.sync", "barrier.sync", "blockDim"});
+}
 
 void planCopies(tile::LaunchOp launch, PassContext &context) { CopyPlanner(launch, context).run(); }
 

@@ -324,6 +324,28 @@ private:
     return nullptr;
   }
 
+  static bool isClear(Operation *op) {
+    auto fill = dyn_cast_if_present<tile::FillOp>(op);
+    return fill && tile::regionOf(fill.getDest()).isWhole() &&
+           (matchPattern(fill.getValue(), m_PosZeroFloat()) || matchPattern(fill.getValue(), m_Zero()));
+  }
+
+  /// An accumulator that is cleared before its loop and at the end of each trip is zero whenever the gemm starts. The
+  /// clearing then moves after the loop, where it is seldom needed.
+  static bool absorbClearAtEnd(tile::GemmOp gemm, scf::ForOp loop) {
+    Value accumulator = facts::rootOf(gemm.getC());
+    Operation *last = previousAccess(loop.getBody()->getTerminator(), accumulator);
+    if (!isClear(last) || !isClear(previousAccess(loop, accumulator)))
+      return false;
+    ir::Builder builder(last->getLoc(), gemm);
+    gemm.getClearMutable().set(ir::createInt(builder, gemm.getLoc(), 1, 1));
+    builder.setInsertionPointAfter(loop);
+    DType dtype = facts::allocOf(accumulator).getType().getDType();
+    tile::FillOp::create(builder, ir::createNumber(builder, last->getLoc(), 0, dtype), wholeOf(builder, accumulator));
+    last->erase();
+    return true;
+  }
+
   /// wgmma can ignore what the accumulator holds, which replaces clearing it just before, or before its loop.
   void absorbClear(tile::GemmOp gemm) {
     if (!gemm.getWgmma() || !matchPattern(gemm.getClear(), m_Zero()) || !tile::regionOf(gemm.getC()).isWhole())
@@ -333,9 +355,10 @@ private:
     auto loop = previous ? scf::ForOp() : dyn_cast<scf::ForOp>(gemm->getParentOp());
     if (loop && facts_.rangeOf(loop.getLowerBound()).high < facts_.rangeOf(loop.getUpperBound()).low)
       previous = previousAccess(loop, accumulator);
+    if (loop && absorbClearAtEnd(gemm, loop))
+      return;
     auto fill = dyn_cast_if_present<tile::FillOp>(previous);
-    if (!fill || !tile::regionOf(fill.getDest()).isWhole() ||
-        !(matchPattern(fill.getValue(), m_PosZeroFloat()) || matchPattern(fill.getValue(), m_Zero())))
+    if (!isClear(fill))
       return;
     ir::Builder builder(gemm.getLoc(), gemm);
     gemm.getClearMutable().set(

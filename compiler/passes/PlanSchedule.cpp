@@ -3,6 +3,7 @@
 #include "facts/Liveness.h"
 #include "ir/Holds.h"
 #include "ir/Scalars.h"
+#include "ir/ScheduleHints.h"
 #include "ir/Thread.h"
 #include "passes/Gemms.h"
 #include "passes/Pass.h"
@@ -10,6 +11,8 @@
 #include "passes/SharedPlan.h"
 #include "passes/Stores.h"
 #include "passes/blackwell/Tmem.h"
+#include "passes/schedule/Balance.h"
+#include "passes/schedule/Schedule.h"
 #include "support/Text.h"
 
 using namespace mlir;
@@ -20,6 +23,8 @@ namespace {
 /// What a producer keeps unless the consumers are short: its tile arithmetic divides.
 constexpr int producerRegisters = 40;
 constexpr int leastProducerRegisters = 32;
+/// A thread that gathers keeps an address for each of its rows.
+constexpr int gathererRegisters = 72;
 /// More blocks than this would hide no more latency, and would only tighten the cap on registers.
 constexpr int maxPlannedBlocks = 2;
 
@@ -33,11 +38,11 @@ class SchedulePlanner {
 public:
   SchedulePlanner(tile::LaunchOp launch, PassContext &context)
       : launch_(launch), context_(context), copies_(collect<tile::CopyOp>(launch)),
-        threads_(static_cast<int>(launch.getThreads())) {}
+        threads_(static_cast<int>(launch.getThreads())), hasGathers_(!gathersOf(launch).empty()) {}
 
   void run() {
     bool hasProducer = llvm::any_of(copies_, [](tile::CopyOp copy) { return goesVia(copy, attrs::viaTma); });
-    if (hasProducer)
+    if (hasProducer || hasGathers_)
       planRoles();
     else if (launch_.getMinBlocks())
       keepAuthoredBlocks();
@@ -67,16 +72,22 @@ private:
 
   /// One producer warp is enough unless the consumers need its registers; only a whole warp group can give them up.
   RegisterSplit splitRegisters(int blocks, int needed) const {
-    RegisterSplit plain{.consumer = registerBudget(threads_ + warpSize, blocks)};
-    if (plain.consumer >= needed || threads_ % warpGroupSize != 0 || threads_ + warpGroupSize > maxThreadsPerBlock ||
-        !context_.gpu.canMoveRegisters())
+    int added = hasGathers_ ? warpGroupSize : warpSize;
+    RegisterSplit plain{.producerThreads = added, .consumer = registerBudget(threads_ + added, blocks)};
+    std::optional<int> asked = context_.tuning.choice("producer-registers");
+    if (auto hint = launch_->getAttrOfType<IntegerAttr>(tile::producerRegistersAttr); hint && !asked)
+      asked = hint.getInt();
+    if (plain.consumer >= needed || asked == 0 || threads_ % warpGroupSize != 0 ||
+        threads_ + warpGroupSize > maxThreadsPerBlock || !context_.gpu.canMoveRegisters())
       return plain;
     auto keeping = [&](int kept) {
       return RegisterSplit{warpGroupSize, kept, registerBudgetBesideProducer(threads_, blocks, kept)};
     };
-    RegisterSplit split = keeping(producerRegisters);
-    if (split.consumer < needed && keeping(leastProducerRegisters).consumer > split.consumer)
+    RegisterSplit split = keeping(hasGathers_ ? gathererRegisters : producerRegisters);
+    if (split.consumer < needed && !hasGathers_ && keeping(leastProducerRegisters).consumer > split.consumer)
       split = keeping(leastProducerRegisters);
+    if (asked)
+      split = keeping(std::min(*asked / 8 * 8, registerBudget(threads_ + warpGroupSize, blocks)));
     return split.consumer > plain.consumer ? split : plain;
   }
 
@@ -127,7 +138,8 @@ private:
     launch_->setAttr(attrs::roles, Builder(launch_).getDenseI32ArrayAttr(
                                        {split.producerThreads, split.producer, split.producer ? split.consumer : 0}));
     if (split.producer == 0)
-      return context_.note(Note::Kind::Schedule, launch_.getLoc(), "1 producer warp added");
+      return context_.note(Note::Kind::Schedule, launch_.getLoc(),
+                           hasGathers_ ? "1 producer warp group added" : "1 producer warp added");
     context_.note(Note::Kind::Schedule, launch_.getLoc(),
                   llvm::formatv("1 producer warp group added, registers split {0}/{1}", split.producer, split.consumer),
                   "the consumers need more than an even share");
@@ -187,21 +199,23 @@ private:
       return "all blocks fit the GPU at once";
     if (blocks_ > 1)
       return "a second block on each SM already hides the epilogue";
-    auto varies = [](Value value) { return isa_and_present<tile::BlockIdOp, tile::LoadOp>(value.getDefiningOp()); };
-    for (tile::CopyOp copy : collect<tile::CopyOp>(launch_))
-      if (goesVia(copy, attrs::viaTma))
-        for (SmallVector<Value> inputs = facts::Fills::inputsOf(copy); Value bound : llvm::drop_begin(inputs))
-          if (facts::dependsOn(bound, varies))
-            return "blocks do unequal work, which the hardware balances better";
-    return "";
+    if (int needed = neededRegisters(); needed - 32 > splitRegisters(blocks_, needed).consumer)
+      return "the fragments leave no registers for walking the tiles";
+    return balance_.isEven ? "" : "blocks do unequal work, which the hardware balances better";
   }
 
   void planPersistence() {
+    balance_ = schedule::balanceOf(launch_, context_.gpu.smCount * blocks_);
     std::string obstacle = obstacleToPersistence();
     if (!obstacle.empty())
       return context_.note(Note::Kind::Schedule, launch_.getLoc(), "not persistent", obstacle);
     launch_.setResident(blocks_);
-    context_.note(Note::Kind::Schedule, launch_.getLoc(), "persistent", "the next tile loads during the epilogue");
+    std::string reason = "the next tile loads during the epilogue";
+    if (balance_.alternates) {
+      launch_->setAttr(attrs::alternates, UnitAttr::get(launch_.getContext()));
+      reason += "; every other round is dealt in reverse, which evens out unequal tiles";
+    }
+    context_.note(Note::Kind::Schedule, launch_.getLoc(), "persistent", reason);
   }
 
   /// The bytes that a loop's trip loads which depend on the block's index along `axis` but not along the other.
@@ -247,7 +261,9 @@ private:
   /// As they were before any store was staged.
   SmallVector<tile::CopyOp> copies_;
   int threads_;
+  bool hasGathers_;
   int blocks_ = 1;
+  schedule::Balance balance_;
 };
 
 } // namespace

@@ -3,10 +3,13 @@
 //     issue trips 0 to S-2, a group each
 //     each trip: wait until S-2 groups are left; barrier; issue the trip S-1 ahead; do this trip's work
 //
-// The one barrier both publishes this trip's tiles and frees the slot that the last trip read.
+// The one barrier both publishes this trip's tiles and frees the slot that the last trip read. A gather reads its
+// indices a trip before it is issued.
 #include "ir/Scalars.h"
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
+#include "passes/schedule/Gather.h"
+#include "passes/schedule/Schedule.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -19,7 +22,14 @@ namespace {
 class LoopPrefetcher {
 public:
   LoopPrefetcher(scf::ForOp loop, ArrayRef<const facts::Fill *> fills, const facts::Fills &analysis)
-      : loop_(loop), fills_(fills), builder_(fills.front()->copy->getLoc(), loop), stages_(stagesOf(loop)) {
+      : loop_(loop), fills_(fills), builder_(fills.empty() ? loop.getLoc() : fills.front()->copy->getLoc(), loop),
+        stages_(stagesOf(loop)), threads_(loop->getParentOfType<tile::LaunchOp>().getThreads()) {
+    for (tile::ParallelOp gather : gathersOf(loop, attrs::prefetches))
+      if (gather->getParentOp() == loop) {
+        gathers_.push_back({schedule::Gather(gather), schedule::Gather(gather).uses()});
+        gathers_.back().tables = gathers_.back().gather.createTables(builder_, threads_);
+        slice_.insert_range(*analysis.sliceOf(gathers_.back().gather.inputs()));
+      }
     for (const facts::Fill *fill : fills)
       if (auto slice = analysis.sliceOf(fill->copy->getOperand(0)))
         slice_.insert_range(*slice);
@@ -31,6 +41,7 @@ public:
   void run() {
     Int start(builder_, loop_.getLowerBound());
     Int step(builder_, loop_.getStep());
+    lookUp(start);
     ir::createUnrolled(builder_, stages_ - 1, [&](Int trip) { issue(start + trip * step, trip); });
 
     builder_.setInsertionPointToStart(loop_.getBody());
@@ -46,15 +57,29 @@ public:
       redirectToSlot(builder_, *fill, slot);
     for (const facts::Fill *fill : fills_)
       fill->copy->erase();
+    for (Gathered &each : gathers_) {
+      Value source = tile::SlotOp::create(builder_, each.gather.buffer(), slot);
+      for (const facts::Access &use : each.uses)
+        redirect(*use.operand, source);
+    }
+    for (Gathered &each : gathers_)
+      each.gather.loop.erase();
   }
 
 private:
+  struct Gathered {
+    schedule::Gather gather;
+    SmallVector<facts::Access> uses;
+    SmallVector<Value> tables;
+  };
+
   bool feedsWgmma() const {
-    return llvm::any_of(fills_, [](const facts::Fill *fill) { return llvm::any_of(fill->uses, facts::isByWgmma); });
+    return llvm::any_of(fills_, [](const facts::Fill *fill) { return llvm::any_of(fill->uses, facts::isByWgmma); }) ||
+           llvm::any_of(gathers_, [](const Gathered &each) { return llvm::any_of(each.uses, facts::isByWgmma); });
   }
 
-  /// A group is committed even past the end, so that the count of groups in flight stays the same.
-  void issue(Int position, Int slot) {
+  /// Builds `body` for a trip, if the loop has it.
+  void atTrip(Int position, function_ref<void(IRMapping &)> body) {
     ir::createIf(builder_, position < Int(builder_, loop_.getUpperBound()), [&] {
       IRMapping mapping;
       // The position is in range already; saying so lets later passes drop guards.
@@ -62,6 +87,23 @@ private:
       mapping.map(loop_.getInductionVar(), Value(ir::constantOf(loop_.getStep()) == 1 ? position.min(last) : position));
       for (Operation *op : indexOps_)
         builder_.clone(*op, mapping);
+      body(mapping);
+    });
+  }
+
+  void lookUp(Int position) {
+    if (!gathers_.empty())
+      atTrip(position, [&](IRMapping &mapping) {
+        for (Gathered &each : gathers_)
+          each.gather.lookUp(builder_, mapping, each.tables);
+      });
+  }
+
+  /// A group is committed even past the end, so that the count of groups in flight stays the same.
+  void issue(Int position, Int slot) {
+    atTrip(position, [&](IRMapping &mapping) {
+      for (Gathered &each : gathers_)
+        each.gather.copy(builder_, mapping, each.tables, slot, threads_);
       for (const facts::Fill *fill : fills_) {
         tile::CopyOp copy = fill->copy;
         mapping.map(copy.getDest(), wholeOf(builder_, tile::SlotOp::create(builder_, fill->buffer(), slot)));
@@ -69,12 +111,16 @@ private:
       }
     });
     tile::CommitOp::create(builder_);
+    if (!gathers_.empty())
+      lookUp(position + Int(builder_, loop_.getStep()));
   }
 
   scf::ForOp loop_;
   ArrayRef<const facts::Fill *> fills_;
   ir::Builder builder_;
   int64_t stages_;
+  int64_t threads_;
+  SmallVector<Gathered, 2> gathers_;
   DenseSet<Operation *> slice_;
   SmallVector<Operation *> indexOps_;
 };
@@ -87,6 +133,8 @@ void prefetchCopies(tile::LaunchOp launch, PassContext &) {
   for (const facts::Fill &fill : fills.all())
     if (goesVia(fill.copy, attrs::viaPrefetch))
       byLoop[fill.copy->getParentOp()].push_back(&fill);
+  for (tile::ParallelOp gather : gathersOf(launch, attrs::prefetches))
+    byLoop[gather->getParentOp()];
   for (auto &[loop, loopFills] : byLoop)
     LoopPrefetcher(cast<scf::ForOp>(loop), loopFills, fills).run();
 }

@@ -36,6 +36,11 @@ public:
   bool canHalve(Axis axis) const;
   /// Whether the second half of each tile would store nothing, as it lies past the results' end.
   bool overhangsByHalf(Axis axis) const;
+  /// As `canJoinBlocks`, but gemms may sum along the axis if their results are only added to tensors by atomics. Those
+  /// sums are then made in another order.
+  bool canJoinSummingBlocks(Axis axis, int64_t factor) const;
+  /// As `canJoinTrips`, but for a chain of gemms with atomic sums. Both bounds are multiples of the factor.
+  bool canJoinSummingTrips(Axis axis, mlir::scf::ForOp loop, int64_t factor) const;
 
   // After each of these, the others must ask a new instance.
   void joinBlocks(Axis axis, int64_t factor);

@@ -29,6 +29,7 @@ void setStages(mlir::scf::ForOp loop, int64_t stages, PassContext &context);
 /// Whether the variant joined blocks of a grid that is known only at launch. Small grids then need another.
 bool assumesManyBlocks(const launch::Variant &variant);
 
+void joinSums(tile::LaunchOp launch, PassContext &context);
 void planTiles(tile::LaunchOp launch, PassContext &context);
 void deepenRings(tile::LaunchOp launch, PassContext &context);
 void widenRingsByHand(tile::LaunchOp launch, PassContext &context);

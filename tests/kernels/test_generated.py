@@ -18,7 +18,14 @@ def test_generated(check, request, tmp_path, seed):
     path = tmp_path / f"seed{seed}.py"
     path.write_text(program.source())
     inputs = program.inputs()
-    check(path, inputs, program.reference(inputs), *(ONE_PERSISTENT_BLOCK if seed % 2 else []), tolerance=0)
+    check(
+        path,
+        inputs,
+        program.reference(inputs),
+        *(ONE_PERSISTENT_BLOCK if seed % 2 else []),
+        *program.flags(),
+        tolerance=0,
+    )
 
 
 def test_the_checks_prove_nothing_against_programs_that_are_right(analyze, tmp_path):

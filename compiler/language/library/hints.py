@@ -57,7 +57,10 @@ class WSSchedule:
 
 
 def annotate_ws_schedule(schedule: WSSchedule) -> None:
-    """The kernel means what it does without its schedule, and the compiler chooses the roles."""
+    """Each pipeline's buffers get its depth. The compiler derives the roles and barriers, which change no result."""
+    for pipeline in schedule.pipelines:
+        for buffer in pipeline.buffers:
+            T.annotate_ws_pipeline_depth({buffer: pipeline.depth})
 
 
 def iket_range(name: str, payload: Any = None) -> Any:

@@ -2,6 +2,7 @@
 #include "passes/lower/Lowering.h"
 
 #include "ir/Scalars.h"
+#include "passes/schedule/Schedule.h"
 
 using namespace mlir;
 using tw::ir::Int;
@@ -40,7 +41,8 @@ void Lowering::lowerArrive(tile::ArriveOp arrive) {
 }
 
 void Lowering::lowerWait(tile::WaitOp wait) {
-  thread::WaitOp::create(builder_, wait.getQueue(), wait.getPending(), wait.getLanded());
+  thread::WaitOp::create(builder_, wait.getQueue(), wait.getPending(), wait.getLanded())
+      ->setDiscardableAttrs(wait->getDiscardableAttrDictionary());
   for (Value region : wait.getFilled())
     if (tile::regionOf(region).getBufferType().getScope() == tile::Scope::Fragment)
       thread::PinOp::create(builder_, arrayOf(region));
@@ -107,10 +109,11 @@ bool Lowering::lowerAsync(Operation *op) {
       .Case([&](tile::PeerCopyOp copy) { lowerPeerCopy(copy); })
       .Case([&](tile::TmaLoadOp load) { inOneThread([&] { lowerTmaLoad(load); }); })
       .Case([&](tile::TmaStoreOp store) {
-        ir::createIf(builder_, thread().equals(0), [&] {
-          issueTma(store, {}, 0);
-          thread::CommitOp::create(builder_, tile::Queue::Stores);
-        });
+        ir::createIf(builder_,
+                     op->hasAttr(attrs::byWarp) ? Value(thread::ElectOp::create(builder_)) : thread().equals(0), [&] {
+                       issueTma(store, {}, 0);
+                       thread::CommitOp::create(builder_, tile::Queue::Stores);
+                     });
       })
       .Default([&](Operation *) { isKnown = false; });
   return isKnown;

@@ -176,7 +176,7 @@ void Lowering::moveGroup(Operation *op, ArrayRef<Int> threadPart, Int firstSlot)
 
 void Lowering::lowerAsyncCopy(tile::ParallelOp loop) {
   SmallVector<Address, 2> addresses;
-  for (const facts::Access &access : facts::accessesOf(loop)) {
+  for (const facts::Access &access : llvm::filter_to_vector(facts::accessesOf(loop), isInMemory)) {
     lowerSlice(access.indices());
     addresses.push_back(addressOf(access.operand->get(), access.indices(), intsOf(access.indices())));
   }
@@ -252,7 +252,10 @@ void Lowering::lowerParallel(tile::ParallelOp loop) {
   ir::createIf(builder_, runsInAll ? Value() : isFirstReplica, [&] {
     int64_t groups = layout.slots() / size;
     ir::createLoop(builder_, groups,
-                   usesFragment || isOwn ? layout.slots() <= ir::maxUnrolledSlots : groups <= maxUnrolledGroups, body);
+                   usesFragment || isOwn
+                       ? (loop->hasAttr(attrs::asyncBytes) ? groups : layout.slots()) <= ir::maxUnrolledSlots
+                       : groups <= maxUnrolledGroups,
+                   body);
   });
   iteration_ = std::move(outer);
   builder_.setLoc(loop.getLoc());

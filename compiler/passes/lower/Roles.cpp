@@ -2,6 +2,7 @@
 #include "passes/lower/Lowering.h"
 
 #include "ir/Holds.h"
+#include "ir/RunsAhead.h"
 #include "ir/Scalars.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -38,7 +39,7 @@ void Lowering::lowerAddedRoles(tile::RoleOp producer, tile::RoleOp consumer) {
   if (std::optional<uint32_t> registers = producer.getRegisters())
     thread::SetMaxRegistersOp::create(builder_, *registers, false);
   for (auto role : launch_.getOps<tile::RoleOp>()) {
-    if (role == consumer)
+    if (!role.getSingle())
       continue;
     builder_.setLoc(launch_.getLoc());
     bool hasOtherWarps = plan_.threads > static_cast<int>(producer.getFirst()) + warpSize;
@@ -50,6 +51,15 @@ void Lowering::lowerAddedRoles(tile::RoleOp producer, tile::RoleOp consumer) {
         lowerBlock(*role.getBody());
       });
     });
+  }
+  for (auto role : launch_.getOps<tile::RoleOp>()) {
+    if (!role->hasAttr(ir::runsAheadAttr))
+      continue;
+    auto own = scf::IfOp::create(builder_, isAmong(ir::rangeOf(role), {producer.getFirst(), warpGroupSize}), false);
+    own->setAttr(thread::roleAttr, builder_.getStrArrayAttr({role.getName()}));
+    builder_.setInsertionPointToStart(own.thenBlock());
+    lowerRoleBody(role);
+    builder_.setInsertionPointAfter(own);
   }
   builder_.setLoc(launch_.getLoc());
   builder_.setInsertionPointToStart(branch.thenBlock());

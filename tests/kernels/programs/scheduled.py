@@ -1,0 +1,130 @@
+"""Loops that the scheduler changes, on small integers."""
+
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit(out_idx=[3])
+def two_gemms(trips=5, blocks=2, stages=2, threads=256, order=None, stage=None, uneven=False, depth=None, split=True):
+    """Out = sum over trips of squash(Q @ K^T) @ V. With `uneven`, block b makes b % trips + 1 trips."""
+    rows = threads // 2
+
+    @T.prim_func
+    def main(
+        Q: T.Tensor((blocks * rows, 64), T.float16),
+        K: T.Tensor((trips * 64, 64), T.float16),
+        V: T.Tensor((trips * 64, 64), T.float16),
+        Out: T.Tensor((blocks * rows, 64), T.float32),
+    ):
+        with T.Kernel(blocks, threads=threads) as block:
+            q = T.alloc_shared((rows, 64), T.float16)
+            k = T.alloc_shared((64, 64), T.float16)
+            v = T.alloc_shared((64, 64), T.float16)
+            scores = T.alloc_fragment((rows, 64), T.float32)
+            weights = T.alloc_fragment((rows, 64), T.float16)
+            total = T.alloc_fragment((rows, 64), T.float32)
+            if depth:
+                T.annotate_ws_schedule(T.WSSchedule(8, [], [T.WSPipeline("keys", [k], depth)], []))
+            if not split:
+                T.no_set_max_nreg()
+            T.copy(Q[block * rows, 0], q)
+            T.clear(total)
+            count = block % trips + 1 if uneven else trips
+            for step in T.Pipelined(count, num_stages=stages, order=order, stage=stage):
+                T.copy(K[step * 64, 0], k)
+                T.copy(V[step * 64, 0], v)
+                T.gemm(q, k, scores, transpose_B=True, clear_accum=True)
+                for i, j in T.Parallel(rows, 64):
+                    scores[i, j] = T.cast(scores[i, j], T.int32) % 7 + step
+                T.copy(scores, weights)
+                T.gemm(weights, v, total)
+            T.copy(total, Out[block * rows, 0])
+
+    return main
+
+
+@tilelang.jit
+def added_tiles(shift=0, permuted=False, rows=192):
+    """Both blocks add A @ B to Sum, a tile of rows at a time, `shift` rows down."""
+
+    @T.prim_func
+    def main(A: T.Tensor((192, 32), T.float16), B: T.Tensor((32, 64), T.float16), Sum: T.Tensor((rows, 64), T.float32)):
+        with T.Kernel(2, threads=128):
+            a = T.alloc_shared((64, 32), T.float16)
+            b = T.alloc_shared((32, 64), T.float16)
+            part = T.alloc_fragment((64, 64), T.float32)
+            if permuted:
+                T.annotate_layout(
+                    {Sum: T.Layout(Sum.shape, lambda i, j: [0, 0, i // 8, j // 8, j % 2, i % 8 * 4 + j % 8 // 2])}
+                )
+            T.copy(B, b)
+            for step in T.Pipelined(3, num_stages=2):
+                T.copy(A[step * 64, 0], a)
+                T.gemm(a, b, part, clear_accum=True)
+                for i, j in T.Parallel(64, 64):
+                    T.atomic_add(Sum[step * 64 + shift + i, j], part[i, j])  # tl: ignore[out-of-bounds] it is dropped
+
+    return main
+
+
+@tilelang.jit(out_idx=[3])
+def gathered(stages=2, threads=128, width=64, specialized=True, skips=False):
+    """Out = sum over trips of Q @ Rows[Chosen]^T, for each block's own choice."""
+
+    @T.prim_func
+    def main(
+        Q: T.Tensor((64, width), T.float16),
+        Rows: T.Tensor((50, width), T.float16),
+        Chosen: T.Tensor((2, 4 * 32), T.int32),
+        Out: T.Tensor((2, 64, 32), T.float32),
+    ):
+        T.annotate_pass_configs({"tl.disable_warp_specialized": not specialized})
+        with T.Kernel(2, threads=threads) as block:
+            q = T.alloc_shared((64, width), T.float16)
+            rows = T.alloc_shared((32, width), T.float16)
+            total = T.alloc_fragment((64, 32), T.float32)
+            T.copy(Q, q)
+            T.clear(total)
+            for step in T.Pipelined(4, num_stages=stages):
+                if not skips or step != block + 1:
+                    for i, j in T.Parallel(32, width):
+                        rows[i, j] = Rows[Chosen[block, step * 32 + i], j]
+                    T.gemm(q, rows, total, transpose_B=True)
+            T.copy(total, Out[block, :, :])
+
+    return main
+
+
+@tilelang.jit
+def summed(keys=256, queries=128):
+    """With W = squash(K @ Q^T): every block adds its part of W^T @ K to Sum, and writes its rows of W @ Q."""
+
+    @T.prim_func
+    def main(
+        K: T.Tensor((keys, 64), T.float16),
+        Q: T.Tensor((queries, 64), T.float16),
+        Sum: T.Tensor((queries, 64), T.float32),
+        Out: T.Tensor((keys, 64), T.float32),
+    ):
+        with T.Kernel(T.ceildiv(keys, 64), threads=128) as block:
+            k = T.alloc_shared((64, 64), T.float16)
+            q = T.alloc_shared((32, 64), T.float16)
+            weights = T.alloc_shared((64, 32), T.float16)
+            scores = T.alloc_fragment((64, 32), T.float32)
+            part = T.alloc_fragment((32, 64), T.float32)
+            total = T.alloc_fragment((64, 64), T.float32)
+            T.copy(K[block * 64, 0], k)
+            T.clear(total)
+            for step in T.Pipelined(T.ceildiv(queries, 32), num_stages=2):
+                T.copy(Q[step * 32, 0], q)
+                T.clear(scores)
+                T.gemm(k, q, scores, transpose_B=True)
+                for i, j in T.Parallel(64, 32):
+                    weights[i, j] = (T.cast(scores[i, j], T.int32) + block * 64 + i + 2 * (step * 32 + j)) % 7
+                T.gemm(weights, q, total)
+                T.clear(part)
+                T.gemm(weights, k, part, transpose_A=True)
+                T.atomic_add(Sum[step * 32, 0], part)
+            T.copy(total, Out[block * 64, 0])
+
+    return main
