@@ -3,7 +3,7 @@
 import contextlib
 
 from bench.generator import elements
-from bench.generator.builder import MOST_TRIPS, Builder
+from bench.generator.builder import MOST_TRIPS, Builder, can_share
 from bench.generator.control import statements
 from bench.generator.program import Buffer, Shape, listed
 from bench.generator.tensors import choose_window
@@ -15,14 +15,31 @@ CHOICES = {
     "turns": [0, 1, 1],
     "one-group": [0, 1],
     "warp-stores": [0, 1],
+    "rename": [0, 1],
+    "pins": [0, 1],
+    "gathers": [1, 2],
 }
 
 
+def _gather(b: Builder, tile: Buffer) -> None:
+    """The highest indices lie past the tensor's end."""
+    b.count("gathers")
+    rows, columns = tile.shape
+    source = Buffer(f"X{len(b.program.tensors)}", (13, columns), tile.dtype, "global")
+    table = Buffer(f"X{len(b.program.tensors) + 1}", (b.blocks, MOST_TRIPS + 1, rows), "int32", "global")
+    b.program.tensors += [source, table]
+    index = f"{table.name}[bx, {b.counters[-1]}, i] + 7"
+    _map(b, tile, f"{source.name}[{index}, j]", f"np.pad({source.name}, ((0, 2), (0, 0)))[{index}, j]")
+
+
 def _tile(b: Builder, shape: Shape, dtype: str = "float16", again: Buffer | None = None) -> Buffer:
-    """A shared tile that TMA can fill."""
+    """A shared tile that a producer can fill."""
     tile = again or b.allocate(shape, dtype, "shared")
-    window = choose_window(b, shape, dtype, [0], aligned=True)
-    b.emit(f"T.copy({window.region(False)}, {tile.name})", f"{tile.name}[...] = gather({window.model()}, {shape})")
+    if b.counters and len(shape) == 2 and b.chance(0.15):
+        _gather(b, tile)
+    else:
+        window = choose_window(b, shape, dtype, [0], aligned=True)
+        b.emit(f"T.copy({window.region(False)}, {tile.name})", f"{tile.name}[...] = gather({window.model()}, {shape})")
     b.written(tile)
     b.laid_out.append(tile)
     b.read_only.append(tile)
@@ -111,7 +128,7 @@ def _trip(b: Builder, fixed: Buffer, peak: Buffer, totals: list[Buffer]) -> None
         if b.chance(0.15):
             statements(b, 1)
         _gemm(b, weights, keys if b.chance(0.4) else _tile(b, keys.shape), total)
-        if is_shared and columns == 64 and b.chance(0.7):
+        if is_shared and columns == 64 and can_share(columns, depth, len(b.threads)) and b.chance(0.7):
             part = b.allocate((columns, depth), "float32", "fragment", wide=True)
             _gemm(b, weights, fixed, part, "a", clear=True)
             _add_to_tensor(b, part)
