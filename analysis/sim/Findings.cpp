@@ -37,7 +37,16 @@ std::string Machine::mnemonic(uint32_t site) const {
       .Case("set_max_registers", "request for registers")
       .Case("cp_async", "cp.async")
       .Case("parallel", "parallel loop")
-      .Default(name)
+      .Case("blackwell.mma", "tcgen05.mma")
+      .Case("blackwell.cp", "tcgen05.cp")
+      .Case("blackwell.ld", "tcgen05.ld")
+      .Case("blackwell.st", "tcgen05.st")
+      .Case("blackwell.alloc", "tcgen05.alloc")
+      .Case("blackwell.dealloc", "tcgen05.dealloc")
+      .Case("blackwell.scaled_mma", "mma")
+      .Cases({"blackwell.mma_commit", "blackwell.commit"}, "arrival")
+      .Cases({"blackwell.try_cancel", "blackwell.cancel"}, "request to cancel a cluster")
+      .Default(name.substr(name.find('.') + 1))
       .str();
 }
 

@@ -52,6 +52,10 @@ BlockIndex Grid::blockOf(int64_t number) const {
   return block;
 }
 
+std::optional<BlockIndex> Grid::cancel() {
+  return next_ == end_ ? std::nullopt : std::optional(blockOf(next_++ * clusterSize()));
+}
+
 bool Grid::admit(MakeBlock makeBlock) {
   if (next_ == end_ || (!resident_.empty() && runningBlocks() + clusterSize() > shape.residentBlocks))
     return false;
@@ -60,6 +64,7 @@ bool Grid::admit(MakeBlock makeBlock) {
   cluster.clusterClocks = cluster.gridClocks = {};
   cluster.number = next_++;
   cluster.acquired = {};
+  cluster.productStarts.clear();
   for (int rank = 0; rank < clusterSize(); ++rank) {
     if (rank == std::ssize(cluster.blocks))
       cluster.blocks.push_back(makeBlock(cluster, rank));

@@ -20,6 +20,8 @@ struct Cluster {
   /// What the arrivals at the barriers of the cluster and the grid released, in even rounds and in odd ones.
   std::array<Clock, 2> clusterClocks;
   std::array<Clock, 2> gridClocks;
+  /// For the stamp of each group of tcgen05 mmas and copies: what their thread had done when it issued the first.
+  llvm::DenseMap<std::pair<Agent, Tick>, Stamp> productStarts;
 };
 
 class Grid {
@@ -58,6 +60,9 @@ public:
 
   /// Runs each block that the options select.
   llvm::Error run(MakeBlock makeBlock);
+
+  /// Keeps the next cluster from starting, and gives its first block; nothing if all have started.
+  std::optional<BlockIndex> cancel();
 
   /// Blocks are numbered by cluster, and then by rank.
   BlockIndex blockOf(int64_t number) const;

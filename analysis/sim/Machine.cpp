@@ -30,6 +30,7 @@ LaneMask Machine::Gang::mask() const {
 void Machine::start(const BlockIndex &block) {
   steps_ = 0;
   teamSteps_.clear();
+  hasBeenRefused_ = false;
   namedBarriers_.clear();
   standings_.assign(grid_.shape.threads, {});
   for (Team &team : teams_)

@@ -131,6 +131,13 @@ protected:
   /// Faults and gives nothing unless it is 0 or 1.
   std::optional<int64_t> parityOf(const Team &team, int lane, Register parity);
 
+  // LaunchControl.cpp
+  static constexpr int answerBytes = 16;
+  /// Asks to cancel a cluster, and gives the answer unless that faults.
+  std::optional<Memory> cancelCluster(const Team &team, int lane);
+  /// Whether a cluster was cancelled, or the index of its first block along `axis`.
+  Scalar decodeAnswer(const Memory &memory, int64_t offset, std::optional<unsigned> axis);
+
   /// The steps of the team that is running, as if all teams ran side by side: its own, and those that it waited for.
   int64_t teamSteps() const { return steps_ + lead_; }
   void signalAtStep(Clock &target) const { target.step = std::max(target.step, teamSteps()); }
@@ -209,6 +216,7 @@ private:
   int64_t lead_ = 0;               ///< Of the running team's steps over the block's.
   std::vector<int64_t> teamSteps_; ///< Of each team, at the end of its last turn.
   bool hasArrived_ = false;        ///< At a barrier in this turn, which is progress even for threads that then wait.
+  bool hasBeenRefused_ = false;    ///< It has read that a request to cancel a cluster failed.
   std::map<int64_t, NamedBarrier> namedBarriers_;
   std::vector<Standing> standings_; ///< For each thread.
 };

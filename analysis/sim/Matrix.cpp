@@ -1,6 +1,9 @@
 #include "analysis/sim/Matrix.h"
 
+#include "llvm/ADT/STLExtras.h"
+
 #include <bit>
+#include <cmath>
 
 namespace tw::sim {
 namespace {
@@ -17,6 +20,38 @@ Bits accumulate(Bits total, double sum, DType dtype) {
 
 } // namespace
 
+Factor Factor::ofRows(llvm::ArrayRef<Scalar> values, FactorType type, int64_t lines, bool linesAreRows) {
+  int64_t depth = std::ssize(values) / lines;
+  Factor factor(type, lines, depth);
+  for (int64_t line = 0; line < lines; ++line)
+    for (int64_t k = 0; k < depth; ++k)
+      factor.set(line, k, values[linesAreRows ? line * depth + k : k * lines + line]);
+  return factor;
+}
+
+Factor Factor::join(const Factor &first, const Factor &second) {
+  Factor both = first;
+  both.lines_ += second.lines_;
+  llvm::append_range(both.poison_, second.poison_);
+  both.values_.clear();
+  for (int64_t k = 0; k < both.depth_; ++k)
+    for (const Factor *part : {&first, &second})
+      llvm::append_range(both.values_, llvm::ArrayRef(part->values_).slice(k * part->lines_, part->lines_));
+  return both;
+}
+
+void Factor::scale(int64_t line, int64_t firstK, int64_t count, Scalar scale, DType dtype) {
+  poison_[line] = std::max(poison_[line], scale.poison);
+  double value = std::abs(toDouble(scale.bits & 0xff, dtype));
+  for (int64_t k = firstK; k < firstK + count; ++k)
+    values_[k * lines_ + line] *= value;
+}
+
+void Factor::negate() {
+  for (double &value : values_)
+    value = -value;
+}
+
 void Factor::set(int64_t line, int64_t k, Scalar value) {
   poison_[line] = std::max(poison_[line], value.poison);
   if (!type_.hasNibbles) {
@@ -26,7 +61,9 @@ void Factor::set(int64_t line, int64_t k, Scalar value) {
   for (int half : {0, 1}) {
     Bits nibble = value.bits >> (4 * half) & 0xf;
     values_[(2 * k + half) * lines_ + line] =
-        static_cast<double>(isUnsigned(type_.dtype) ? static_cast<int64_t>(nibble) : llvm::SignExtend64<4>(nibble));
+        isFloat(type_.dtype) ? toDouble(nibble, type_.dtype)
+                             : static_cast<double>(isUnsigned(type_.dtype) ? static_cast<int64_t>(nibble)
+                                                                           : llvm::SignExtend64<4>(nibble));
   }
 }
 

@@ -25,6 +25,11 @@ struct Box {
   llvm::SmallVector<int64_t, 4> extents;
 };
 
+struct Mbarrier {
+  int buffer;
+  Register index;
+};
+
 } // namespace tw::sim::tiles
 
 namespace tw::sim::threads {

@@ -63,6 +63,8 @@ public:
   Stamp now(Channel channel, int thread) const;
   bool isBefore(Stamp stamp, int thread) const;
   bool isFencedBefore(Stamp stamp, int thread) const { return clocks_[thread]->hasFenced(stamp); }
+  /// What a thread knows now of other agents. It does not change afterwards.
+  std::shared_ptr<const Clock> clockOf(int thread) const { return clocks_[thread]; }
 
   /// Gives a stamp that all the work so far on one of a thread's queues comes before, and no later work.
   Stamp cut(Channel queue, int thread) { return {agentOf(queue, thread), ++committed_[agentOf(queue, thread)]}; }

@@ -60,7 +60,7 @@ void RaceDetector::append(Records &records, const Access &access, ByteMask bytes
 std::optional<RaceDetector::Conflict> RaceDetector::checkOne(Stamp stamp, uint32_t site, Kind kind,
                                                              const Access &access) const {
   if (!ordering_.isBefore(stamp, access.thread))
-    return Conflict{kind, stamp.agent, site};
+    return Conflict{.kind = kind, .agent = stamp.agent, .site = site, .tick = stamp.tick};
   // Reads too: on an H100, TMA overwrites what an ldmatrix has yet to read if only an mbarrier lies between them.
   if (ordering_.isAsyncProxy(access.stamp.agent) && !ordering_.isAsyncProxy(stamp.agent) &&
       !ordering_.isFencedBefore(stamp, access.thread))

@@ -34,6 +34,7 @@ public:
     uint32_t site;
     bool lacksOnlyFence = false;
     int64_t offset = 0; ///< The first byte that both touch.
+    Tick tick = 0;
   };
 
   explicit RaceDetector(const Ordering &ordering) : ordering_(ordering) {}

@@ -9,9 +9,10 @@
 namespace tw::sim::threads {
 namespace {
 
-/// The compiler's own schedules use other ops.
+/// The compiler's own schedules use other ops, but for the commit, which has only one form.
 bool isWrittenByHand(const Site &site) {
-  return site.mnemonic == "mbarrier_signal" || site.mnemonic == "named_barrier";
+  return site.mnemonic == "mbarrier_signal" || site.mnemonic == "named_barrier" ||
+         site.mnemonic == "blackwell.mma_commit";
 }
 
 } // namespace
@@ -53,6 +54,9 @@ void ThreadMachine::reset() {
   released_.clear();
   mbarriers_.clear();
   holdsMbarrier_.assign(launch_.sharedBytes / mbarrierBytes + 1, false);
+  tensorMemory_.reset();
+  pairMeetings_ = 0;
+  hasRelinquished_ = false;
   warps_.clear();
   for (auto [index, team] : llvm::enumerate(teams_))
     warps_.push_back({.team = team,
@@ -107,6 +111,8 @@ void ThreadMachine::checkExit() {
     faultAt(Code::DeviceFault, pending.site,
             describeBlock() + " ends while this " + mnemonic(pending.site) + " is in flight: nothing waits for it");
   };
+  if (std::optional<uint32_t> site = tensorMemory_.findLeak())
+    faultAt(Code::DeviceFault, *site, describeBlock() + " ends without freeing this tensor memory");
   for (const auto &[offset, barrier] : mbarriers_)
     if (barrier.lastLoad && barrier.lastLoad->stamp.tick > barrier.phasesAwaited)
       faultInFlight(*barrier.lastLoad);
@@ -165,14 +171,16 @@ bool ThreadMachine::requireCapability(const Warp &warp, int capability) {
 }
 
 bool ThreadMachine::joinWarpGroup(Warp &warp, llvm::hash_code operands) {
-  if (!gpu_.hasWgmma() && !std::holds_alternative<SetMaxRegisters>(std::get<Op>(warp.team.instruction())))
+  bool setsRegisters = std::holds_alternative<SetMaxRegisters>(std::get<Op>(warp.team.instruction()));
+  if (!gpu_.hasWgmma() && !setsRegisters)
     return refuse(Code::DeviceFault, warp, std::nullopt, "needs sm_90a, but the target is " + gpu_.target);
   if ((warp.index / warpsPerGroup + 1) * warpGroupSize > launch_.threads)
     return refuse(Code::DeviceFault, warp, 0, "needs a whole warp group");
   if (!requireConverged(warp))
     return false;
   warp.lastGroupSite = warp.team.position();
-  warp.groupTrace = llvm::hash_combine(warp.groupTrace, warp.team.position(), operands);
+  // Roles of one warp each set the same count in their own branches, as CUTLASS's kernels for sm_100 do.
+  warp.groupTrace = llvm::hash_combine(warp.groupTrace, setsRegisters ? 0 : warp.team.position(), operands);
   return true;
 }
 

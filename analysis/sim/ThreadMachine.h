@@ -5,9 +5,11 @@
 // Invariant: what the manual leaves undefined is a fault, even where a GPU happens to allow it.
 #pragma once
 
+#include "analysis/sim/Descriptors.h"
 #include "analysis/sim/Fragments.h"
 #include "analysis/sim/Machine.h"
 #include "analysis/sim/RaceDetector.h"
+#include "analysis/sim/TensorMemory.h"
 #include "analysis/sim/Translate.h"
 #include "launch/Resolve.h"
 
@@ -49,6 +51,18 @@ private:
     uint32_t site;
   };
 
+  /// Asynchronous tcgen05 instructions of one kind, in groups that a wait, a commit or a fence closes.
+  struct TensorQueue {
+    std::optional<Agent> agent; ///< The first of its two.
+    Tick closed = 0;
+    bool isOpen = false;
+
+    Stamp close() {
+      isOpen = false;
+      return {*agent, ++closed};
+    }
+  };
+
   struct Warp {
     Team &team;
     int index;  ///< In its block.
@@ -63,8 +77,13 @@ private:
     /// Of the instructions that a whole warp group must execute alike.
     llvm::hash_code groupTrace{0};
     std::optional<uint32_t> lastGroupSite;
-    int registers = 0;          ///< For each thread.
-    uint32_t registersSite = 0; ///< What last set them.
+    int registers = 0;                        ///< For each thread.
+    uint32_t registersSite = 0;               ///< What last set them.
+    std::array<TensorQueue, 2> columnMoves{}; ///< Its loads from tensor memory, and its stores.
+    std::array<TensorQueue, warpSize> products{};
+    /// What each lane knew at its last `fence::after_thread_sync`.
+    std::array<std::shared_ptr<const Clock>, warpSize> afterFences{};
+    bool awaitsPeer = false;
 
     int thread(int lane) const { return number * warpSize + lane; }
     LaneMask activeLanes() const { return Gang{0, team.lanes()}.mask(); }
@@ -180,8 +199,9 @@ private:
   // ThreadMatrix.cpp
   /// `isOrdinary` is false for wgmma, which may use registers that another has in flight.
   std::optional<Registers> locateOperand(Warp &warp, Slot slot, int64_t bytes, bool isOrdinary);
-  std::optional<Factor> readSharedFactor(const Warp &warp, Register descriptor, DType dtype, int firstLine, int lines,
-                                         int depthBytes, bool isTransposed);
+  /// Reads this block's shared memory. The warp may be a peer's.
+  std::optional<Factor> readSharedFactor(const Warp &warp, int lane, Stamp stamp, llvm::Expected<SharedMatrix> matrix,
+                                         FactorType type, int firstLine, int lines, int depthBytes, bool isTransposed);
   void multiply(Warp &warp, Factor &a, const Factor &b, std::optional<Register> metadata, Registers totals,
                 DType totalType, MatrixShape shape, bool keepsOld);
   bool checkWgmma(Warp &warp, const Wgmma &wgmma);
@@ -191,6 +211,44 @@ private:
   void execute(Warp &warp, const Mma &mma);
   void execute(Warp &warp, const Wgmma &wgmma);
   void execute(Warp &warp, const WgmmaFence &fence);
+
+  // ThreadTensorMemory.cpp. Those that return bool say whether the warp may go on.
+  bool requireTensorMemory(const Warp &warp, std::optional<bool> isPair = std::nullopt);
+  bool meetPeer(Warp &warp);
+  bool execute(Warp &warp, const BlackwellOp &op);
+  bool execute(Warp &warp, const AllocateColumns &allocate);
+  bool execute(Warp &warp, const FreeColumns &free);
+  void execute(Warp &warp, const MoveColumns &move);
+
+  // ThreadTensorOrder.cpp
+  enum class Lack : uint8_t { Nothing, Wait, FenceBefore, FenceAfter };
+  /// The stamp of an instruction that joins a queue now.
+  Stamp open(TensorQueue &queue);
+  Stamp issueProduct(Warp &warp, int lane);
+  Lack findLack(const Warp &warp, int lane, const TensorMemory::Mark &earlier, const TensorMemory::Mark &later) const;
+  /// Checks a use of this block's tensor memory, and remembers it. The warp may be a peer's.
+  bool useCells(const Warp &warp, int lane, TensorMemory::Use use, Stamp stamp, Patch patch);
+  void fenceBefore(Warp &warp, LaneMask lanes);
+  void execute(Warp &warp, const WaitColumns &wait);
+  void execute(Warp &warp, const TensorFence &fence);
+  void execute(Warp &warp, const TensorCommit &commit);
+
+  // ThreadTensorCores.cpp. What takes a `Share` works on this block, and the warp may be a peer's.
+  struct Share;
+  /// This block, or its pair in the order of their ranks. Faults and gives none if the other has exited.
+  llvm::SmallVector<ThreadMachine *, 2> reachBlocks(const Warp &warp, int lane, bool isPair);
+  bool useRows(const Warp &warp, int lane, const Share &share, TensorMemory::Use use, int column, int columns);
+  std::optional<Factor> readA(const Warp &warp, int lane, const Share &share);
+  bool applyScales(const Warp &warp, int lane, const Share &share, bool isOfA, Factor &factor);
+  bool computeShare(const Warp &warp, int lane, const Share &share, Factor b);
+  bool issue(Warp &warp, int lane, const TensorMma &mma);
+  void execute(Warp &warp, const TensorMma &mma);
+  void execute(Warp &warp, const TensorCopy &copy);
+  void execute(Warp &warp, const ScaledMma &mma);
+
+  // LaunchControl.cpp
+  void execute(Warp &warp, const TryCancel &cancel);
+  void execute(Warp &warp, const QueryCancel &query);
 
   const Declarations &declarations_;
   const launch::ResolvedLaunch &launch_;
@@ -208,12 +266,13 @@ private:
   std::map<std::pair<std::optional<int>, int64_t>, Clock> released_;
   std::map<int64_t, Mbarrier> mbarriers_;
   std::vector<bool> holdsMbarrier_; ///< For each eight bytes of shared memory.
+  TensorMemory tensorMemory_;
+  std::optional<bool> worksInPairs_; ///< The `.cta_group` of its first tcgen05 instruction.
+  int pairMeetings_ = 0;             ///< How many allocations and frees it has come to, of those that a pair does.
+  bool hasRelinquished_ = false;
 };
 
 constexpr int mbarrierBytes = 8;
 constexpr int warpsPerGroup = warpGroupSize / warpSize;
-
-/// TMA's and wgmma's swizzle of a shared-space address. `spanBytes` is 32, 64 or 128, or 16 for none.
-inline int64_t swizzle(int64_t address, int64_t spanBytes) { return address ^ ((address >> 3) & (spanBytes - 16)); }
 
 } // namespace tw::sim::threads

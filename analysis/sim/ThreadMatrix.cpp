@@ -33,38 +33,6 @@ bool isWgmmaWidth(unsigned n, DType operand) {
   return n >= 8 && n <= 256 && n % (isFloat(operand) || n <= 32 ? 8 : 16) == 0;
 }
 
-struct Descriptor {
-  int64_t start;
-  int64_t leadingBytes;
-  int64_t strideBytes;
-  int64_t spanBytes; ///< Of the swizzle; 16 for none.
-
-  /// The base offset, which no aligned tile needs, and the bits that mean nothing.
-  static constexpr uint64_t unusedBits = 0x3fffc000c000c000;
-
-  explicit Descriptor(uint64_t bits)
-      : start(field(bits, 0)), leadingBytes(field(bits, 16)), strideBytes(field(bits, 32)),
-        spanBytes(std::array{16, 128, 64, 32}[bits >> 62]) {}
-
-  static int64_t field(uint64_t bits, int shift) { return static_cast<int64_t>((bits >> shift) & 0x3fff) << 4; }
-
-  /// K-major: the address of one of the runs of 16 bytes of a line.
-  int64_t alongK(int line, int run) const {
-    int64_t runBytes = spanBytes == lineBytes ? leadingBytes : lineBytes;
-    return swizzle(start + line / 8 * strideBytes + line % 8 * spanBytes + run * runBytes, spanBytes);
-  }
-
-  /// MN-major: the address of the elements at `k` of lines `8 * group` and the next seven.
-  int64_t acrossLines(int group, int k) const {
-    if (spanBytes == lineBytes)
-      return start + group * strideBytes + k % 8 * lineBytes + k / 8 * leadingBytes;
-    int64_t groupsPerSpan = spanBytes / lineBytes;
-    return swizzle(start + group / groupsPerSpan * leadingBytes + group % groupsPerSpan * lineBytes +
-                       k % 8 * spanBytes + k / 8 * strideBytes,
-                   spanBytes);
-  }
-};
-
 } // namespace
 
 std::optional<Registers> ThreadMachine::locateOperand(Warp &warp, Slot slot, int64_t bytes, bool isOrdinary) {
@@ -142,33 +110,35 @@ void ThreadMachine::execute(Warp &warp, const Mma &mma) {
            shape, true);
 }
 
-std::optional<Factor> ThreadMachine::readSharedFactor(const Warp &warp, Register descriptor, DType dtype, int firstLine,
-                                                      int lines, int depthBytes, bool isTransposed) {
-  uint64_t bits = warp.team.get(descriptor, 0).bits;
-  if ((bits & Descriptor::unusedBits) != 0) {
-    refuse(Code::DeviceFault, warp, 0, llvm::formatv("has stray bits in its descriptor {0:x16}", bits));
+std::optional<Factor> ThreadMachine::readSharedFactor(const Warp &warp, int lane, Stamp stamp,
+                                                      llvm::Expected<SharedMatrix> matrix, FactorType type,
+                                                      int firstLine, int lines, int depthBytes, bool isTransposed) {
+  if (!matrix) {
+    refuse(Code::DeviceFault, warp, lane, llvm::toString(matrix.takeError()));
     return std::nullopt;
   }
-  Descriptor layout(bits);
-  int elementBytes = bytesOf(dtype);
+  int elementBytes = bytesOf(type.dtype);
   int perChunk = lineBytes / elementBytes;
   int depth = depthBytes / elementBytes;
-  if (!isTransposed && layout.spanBytes != lineBytes && layout.spanBytes < depthBytes) {
-    refuse(Code::DeviceFault, warp, 0, "reads more of K than its swizzle spans");
+  if (!isTransposed && matrix->spanBytes != lineBytes && matrix->spanBytes < depthBytes) {
+    refuse(Code::DeviceFault, warp, lane, "reads more of K than its swizzle spans");
     return std::nullopt;
   }
-  Factor factor({dtype}, lines, depth);
+  // Beside 8-bit floats, sixteen 4-bit ones fill the first half of a chunk.
+  bool isPadded = isSubByte(type.dtype) && !type.hasNibbles;
+  Factor factor(type, lines, depth);
   for (int line = 0; line < lines; line += isTransposed ? perChunk : 1) {
     for (int k = 0; k < depth; k += isTransposed ? 1 : perChunk) {
-      int64_t offset = (isTransposed ? layout.acrossLines((firstLine + line) / perChunk, k)
-                                     : layout.alongK(firstLine + line, k / perChunk)) -
+      int64_t offset = (isTransposed ? matrix->acrossLines((firstLine + line) / perChunk, k)
+                                     : matrix->alongK(firstLine + line, k / perChunk)) -
                        sharedBase;
-      // Every lane must be ordered after the data. The last is the one that is never elected to wait for the others.
-      if (!accessShared(warp, warpSize - 1, Kind::Read, warp.lastGemm->stamp, offset, lineBytes))
+      if (!accessShared(warp, lane, Kind::Read, stamp, offset, lineBytes))
         return std::nullopt;
-      for (int element = 0; element < perChunk; ++element)
-        factor.set(isTransposed ? line + element : line, isTransposed ? k : k + element,
-                   shared_.read(offset + element * elementBytes, dtype));
+      for (int element = 0; element < perChunk; ++element) {
+        Scalar value = shared_.read(offset + (isPadded ? element / 2 : element * elementBytes), type.dtype);
+        value.bits >>= isPadded ? element % 2 * 4 : 0;
+        factor.set(isTransposed ? line + element : line, isTransposed ? k : k + element, value);
+      }
     }
   }
   return factor;
@@ -221,16 +191,21 @@ void ThreadMachine::execute(Warp &warp, const Wgmma &wgmma) {
   warp.lastGemm = {{warp.gemmAgent, warp.gemmsCommitted + 1}, warp.team.position()};
   MatrixShape shape = MatrixShape::ofMma(wgmma.operandType, false, wgmma.metadata.has_value());
   shape.columns = static_cast<int>(wgmma.n);
+  // Every lane must be ordered after the data. The last is the one that is never elected to wait for the others.
+  auto readShared = [&](Register descriptor, DType dtype, auto... extent) {
+    return readSharedFactor(warp, warpSize - 1, warp.lastGemm->stamp,
+                            SharedMatrix::ofWgmma(warp.team.get(descriptor, 0).bits), {dtype}, extent...);
+  };
   std::optional<Factor> a;
   if (const Slot *slot = std::get_if<Slot>(&wgmma.a)) {
     if (std::optional<Registers> registers = hold(warp, *slot, shape.aBytes(), false))
       a = readFactor(*registers, {wgmma.operandType}, shape.rows, shape.aDepthBytes);
   } else {
-    a = readSharedFactor(warp, std::get<Register>(wgmma.a), wgmma.operandType, warp.index % warpsPerGroup * shape.rows,
-                         shape.rows, shape.aDepthBytes, wgmma.transposeA);
+    a = readShared(std::get<Register>(wgmma.a), wgmma.operandType, warp.index % warpsPerGroup * shape.rows, shape.rows,
+                   shape.aDepthBytes, wgmma.transposeA);
   }
   std::optional<Factor> b =
-      readSharedFactor(warp, wgmma.bDescriptor, wgmma.bType, 0, shape.columns, shape.bDepthBytes, wgmma.transposeB);
+      readShared(wgmma.bDescriptor, wgmma.bType, 0, shape.columns, shape.bDepthBytes, wgmma.transposeB);
   DType totalType = declarations_.arrays[wgmma.c.array].dtype;
   std::optional<Registers> c = hold(warp, wgmma.c, shape.accumulators() * bytesOf(totalType), true);
   if (a && b && c)

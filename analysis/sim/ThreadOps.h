@@ -1,6 +1,7 @@
 // The thread dialect's operations as plain data. compiler/ir/Thread*.td says what each means.
 #pragma once
 
+#include "analysis/sim/BlackwellOps.h"
 #include "analysis/sim/CommonOps.h"
 #include "analysis/sim/Elements.h"
 #include "analysis/sim/MatrixOps.h"
@@ -108,6 +109,7 @@ struct Tma {
   std::optional<Register> barrierOffset; ///< A load has one.
   uint32_t multicast = 0;
   Combiner combiner = Combiner::Replace;
+  bool signalsLeader = false; ///< Its mbarrier is in the even block of the receiver's pair.
 };
 
 struct Commit {
@@ -154,9 +156,9 @@ struct Record {
   llvm::SmallVector<Register, 4> words;
 };
 
-using Op =
-    std::variant<Declare, Get, Set, Load, Store, MoveVector, AddVector, Atomic, StorePeer, CpAsync, Tma, Commit, Wait,
-                 FenceProxy, MbarrierInit, MbarrierSignal, MbarrierWait, SetMaxRegisters, MatrixOp, ReadClock, Record>;
+using Op = std::variant<Declare, Get, Set, Load, Store, MoveVector, AddVector, Atomic, StorePeer, CpAsync, Tma, Commit,
+                        Wait, FenceProxy, MbarrierInit, MbarrierSignal, MbarrierWait, SetMaxRegisters, MatrixOp,
+                        BlackwellOp, ReadClock, Record>;
 
 /// The shared-space address of offset 0. Not zero, so that a descriptor that leaves it out is caught.
 constexpr int64_t sharedBase = 1024;

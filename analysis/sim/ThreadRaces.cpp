@@ -8,13 +8,13 @@ namespace {
 constexpr const char *byTiming =
     "Not proven to change the result: with barriers by hand, timing often keeps the two apart.";
 
-/// Whether a thread of another warp group had already done its part when this access was made.
+/// Whether a thread of another role had already done its part when this access was made.
 bool isBetweenRoles(const Ordering &ordering, const RaceDetector::Access &access,
-                    const RaceDetector::Conflict &conflict) {
+                    const RaceDetector::Conflict &conflict, int roleThreads) {
   std::optional<int> other = ordering.threadOf(conflict.agent);
   return other && conflict.agent == ordering.agentOf(Ordering::Channel::Program, *other) && !conflict.lacksOnlyFence &&
          (access.kind == RaceDetector::Kind::Read || conflict.kind == RaceDetector::Kind::Read) &&
-         *other / warpGroupSize != access.thread / warpGroupSize;
+         *other / roleThreads != access.thread / roleThreads;
 }
 
 } // namespace
@@ -30,7 +30,12 @@ std::string ThreadMachine::describeThread(int thread) const {
 
 bool ThreadMachine::reportRace(const Warp &warp, int lane, const RaceDetector::Access &access,
                                const RaceDetector::Conflict &conflict, std::optional<int> parameter) {
-  bool isTolerated = isByHand_ && isBetweenRoles(ordering_, access, conflict);
+  // Some kernels free a slot once they have issued the product that reads it, and count on the next load being slower.
+  auto start = cluster_.productStarts.find({conflict.agent, conflict.tick});
+  bool followsIssue = start != cluster_.productStarts.end() && ordering_.isBefore(start->second, access.thread) &&
+                      *ordering_.threadOf(start->second.agent) / warpSize != warp.number;
+  bool isTolerated = isByHand_ && (followsIssue || isBetweenRoles(ordering_, access, conflict,
+                                                                  gpu_.hasTmem() ? warpSize : warpGroupSize));
   if (isTolerated && device_.hasWarned(Code::DataRace, routine_.sites[access.site]))
     return true;
   auto isAsync = [&](Agent agent) { return agent >= ordering_.agentOf(Channel::Copies, 0); };

@@ -47,7 +47,7 @@ void ThreadMachine::execute(Warp &warp, const FenceProxy &) {
 }
 
 void ThreadMachine::execute(Warp &warp, const SetMaxRegisters &set) {
-  if (!requireCapability(warp, 90) || !joinWarpGroup(warp, 0))
+  if (!requireCapability(warp, 90) || !joinWarpGroup(warp, llvm::hash_combine(set.count, set.increase)))
     return;
   auto count = static_cast<int>(set.count);
   if (count < 24 || count > 256 || count % 8 != 0)

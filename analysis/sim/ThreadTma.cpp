@@ -124,20 +124,21 @@ bool ThreadMachine::move(const Warp &warp, int lane, const Tma &tma, const Trans
 }
 
 bool ThreadMachine::receive(const Warp &warp, int lane, const Tma &tma, const Transfer &transfer) {
-  Mbarrier *barrier = findMbarrier(warp, lane, *tma.barrierOffset);
+  ThreadMachine *owner = tma.signalsLeader ? reachPeer(warp, lane, rank_ & ~1) : this;
+  Mbarrier *barrier = owner != nullptr ? owner->findMbarrier(warp, lane, *tma.barrierOffset) : nullptr;
   if (barrier == nullptr)
     return false;
   Stamp stamp{barrier->agent, barrier->counts.phases + 1};
   // The engine reaches the mbarrier through its own proxy, so the initialisation needs a fence too.
-  if (!checkRace(warp, lane,
-                 {Kind::Read, warp.thread(lane), stamp, warp.team.position(),
-                  warp.team.integer(*tma.barrierOffset, lane), mbarrierBytes}) ||
+  if (!owner->checkRace(warp, lane,
+                        {Kind::Read, warp.thread(lane), stamp, warp.team.position(),
+                         warp.team.integer(*tma.barrierOffset, lane), mbarrierBytes}) ||
       !move(warp, lane, tma, transfer, stamp) || !count(warp.team, lane, barrier->counts, false, -transfer.bytes))
     return false;
   barrier->lastLoad = {stamp, warp.team.position()};
   if (&warp == &warps_[warp.index])
     signalAtStep(barrier->gathered);
-  advance(warp, lane, *barrier);
+  owner->advance(warp, lane, *barrier);
   return true;
 }
 

@@ -63,15 +63,14 @@ bool TileMachine::execute(Team &team, const Await &await) {
   return passAllBut(team, waiting);
 }
 
-// One thread issues it, so the others need not be here.
 void TileMachine::execute(Team &team, const TmaLoad &load) {
   int lane = team.lanes().front();
-  if (team.isElsewhere(load.crew.first) || (lane != load.crew.first && team.hasExited(load.crew.first)))
+  if (!leads(team, load.crew))
     return;
   activity_.changesShared = true;
   auto bytes = static_cast<int64_t>(countOf(load.copy.dest.extents)) * bitsOf(dtypeOf(load.copy.dest)) / 8;
-  if (load.announces)
-    signal(team, lane, load.barrier, false, bytes);
+  if (load.announces && (!load.signalsLeader || rank_ % 2 == 0))
+    signal(team, lane, load.barrier, false, load.signalsLeader ? 2 * bytes : bytes);
   uint32_t ranks = (load.multicast >> rank_ & 1) != 0 ? load.multicast : 1U << rank_;
   if (std::countr_zero(ranks) != rank_)
     return;
@@ -79,7 +78,8 @@ void TileMachine::execute(Team &team, const TmaLoad &load) {
   for (; ranks != 0; ranks &= ranks - 1) {
     if (TileMachine *receiver = peerOf(team, lane, std::countr_zero(ranks))) {
       receiver->writeBox(team, lane, load.copy.dest, values);
-      receiver->signal(team, lane, load.barrier, false, -bytes);
+      (load.signalsLeader ? peerOf(team, lane, receiver->rank_ & ~1) : receiver)
+          ->signal(team, lane, load.barrier, false, -bytes);
     }
   }
 }

@@ -94,19 +94,41 @@ std::optional<int64_t> TileMachine::View::offsetOf(llvm::ArrayRef<int64_t> indic
       return std::nullopt;
     offset += static_cast<uint64_t>(indices[axis]) * strideBytes[axis];
   }
+  if (buffer.lanes)
+    offset = start + offsetInLanes(indices);
   if (!memory.contains(static_cast<int64_t>(offset), bytesOf(buffer.dtype)))
     return std::nullopt;
   return offset;
 }
 
+// Each 128 rows, and each matrix of the leading axes, take the next columns. 64 rows take 16 lanes of each 32.
+int64_t TileMachine::View::offsetInLanes(llvm::ArrayRef<int64_t> indices) const {
+  size_t axis = indices.size() - 2;
+  int64_t row = indices[axis];
+  int64_t band = 0;
+  for (size_t outer = 0; outer < axis; ++outer)
+    band = band * sizes[outer] + indices[outer];
+  band = band * llvm::divideCeilSigned(sizes[axis], int64_t{tmemLanes}) + row / tmemLanes;
+  int64_t lane = sizes[axis] == tmemLanes / 2 ? row / 16 * warpSize + row % 16 : row % tmemLanes;
+  return lane * buffer.lanes->laneBytes + buffer.lanes->startBytes + band * buffer.lanes->rowBytes +
+         indices.back() * bytesOf(buffer.dtype);
+}
+
 std::string TileMachine::View::describe(int64_t offset, int lane) const {
+  if (buffer.lanes) {
+    Indices strides = llvm::to_vector<4>(launch::denseStrides({sizes.begin(), sizes.end()}));
+    for (auto element : llvm::seq(static_cast<int64_t>(countOf(sizes))))
+      if (Indices indices = indicesAt(element, sizes, strides); start + offsetInLanes(indices) == offset)
+        return formatElement(buffer.name, indices);
+  }
   return formatElement(buffer.name, indicesAt(offset - start - lane * threadBytes, sizes, strideBytes));
 }
 
 bool TileMachine::isOfThread(uint32_t site) const {
   const auto *op = std::get_if<Op>(&routine_.instructions[site]);
   auto isCollective = []<typename Each>(const Each &) {
-    return llvm::is_one_of<Each, Copy, Fill, Reduce, Scan, TmaLoad, TmaStore, PeerCopy, BeginParallel>::value;
+    return llvm::is_one_of<Each, Copy, Fill, Reduce, Scan, TmaLoad, TmaStore, PeerCopy, BlackwellOp,
+                           BeginParallel>::value;
   };
   return parallelAt(site) == nullptr && routine_.sites[site].mnemonic != "gemm" &&
          (op == nullptr || !std::visit(isCollective, *op));
@@ -128,7 +150,8 @@ TileMachine::View TileMachine::viewOf(const Team &team, int number, int lane) {
     view.parameter = place->parameter;
     view.start = place->offset;
   } else if (buffer.slot) {
-    view.start = team.integer(*buffer.slot, lane) * countOf(view.sizes) * bytesOf(buffer.dtype);
+    view.start = team.integer(*buffer.slot, lane) *
+                 (buffer.lanes ? buffer.lanes->laneBytes * tmemLanes : countOf(view.sizes) * bytesOf(buffer.dtype));
   }
   if (!buffer.isGlobal) {
     const Allocation &allocation = declarations_.allocations[buffer.storage];

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/sim/Machine.h"
+#include "analysis/sim/Matrix.h"
 #include "analysis/sim/Translate.h"
 
 namespace tw::sim::tiles {
@@ -36,6 +37,8 @@ private:
     /// Gives nothing for an element that is out of bounds.
     std::optional<int64_t> offsetOf(llvm::ArrayRef<int64_t> indices, int lane) const;
     std::string describe(int64_t offset, int lane) const;
+    /// In tensor memory, for an element that is in bounds.
+    int64_t offsetInLanes(llvm::ArrayRef<int64_t> indices) const;
   };
 
   void reset() override;
@@ -128,6 +131,23 @@ private:
   void execute(Team &team, const Gemm &gemm);
   void execute(Team &team, const Mma &mma);
   void execute(Team &team, const LoadMatrix &load);
+
+  // TileTensorCores.cpp
+  /// Whether the active lanes stand for the one thread that starts an op for its role. The others need not be here.
+  static bool leads(const Team &team, Crew crew);
+  /// The blocks that such an op works on, in the order of their ranks; none if these lanes do not start it.
+  llvm::SmallVector<TileMachine *, 2> blocksOf(const Team &team, Crew crew, bool isPair);
+  void applyScales(const Team &team, const TensorGemm::Scaling &scaling, const TensorGemm::Scales &scales,
+                   Factor &factor);
+  void execute(Team &team, const BlackwellOp &op);
+  void execute(Team &team, const TensorGemm &gemm);
+  void execute(Team &team, const TensorCommit &commit);
+  void execute(Team &team, const CopyScales &copy);
+  void execute(Team &team, const TransposeScales &transpose);
+
+  // LaunchControl.cpp
+  void execute(Team &team, const Cancel &cancel);
+  void execute(Team &team, const Answer &answer);
 
   const Declarations &declarations_;
   std::vector<Memory> allocations_;

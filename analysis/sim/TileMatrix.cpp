@@ -14,16 +14,6 @@ FactorType factorTypeOf(DType dtype, std::optional<DType> nibbles) {
   return {nibbles.value_or(dtype), nibbles.has_value()};
 }
 
-/// `linesAreRows` says that each row of the row-major `values` runs along K.
-Factor factorOf(llvm::ArrayRef<Scalar> values, FactorType type, int64_t lines, bool linesAreRows) {
-  int64_t depth = std::ssize(values) / lines;
-  Factor factor(type, lines, depth);
-  for (int64_t line = 0; line < lines; ++line)
-    for (int64_t k = 0; k < depth; ++k)
-      factor.set(line, k, values[linesAreRows ? line * depth + k : k * lines + line]);
-  return factor;
-}
-
 } // namespace
 
 void TileMachine::execute(Team &team, const MatrixOp &op) {
@@ -37,10 +27,10 @@ void TileMachine::execute(Team &team, const Gemm &gemm) {
   for (int lane : performers(team, {&gemm.a, &gemm.b, &gemm.c}, gemm.clear)) {
     if (!spend(static_cast<int64_t>(countOf(gemm.a.extents)) * shape[1] / productsPerStep))
       return faultOnSteps(team);
-    Factor a =
-        factorOf(readBox(team, lane, gemm.a), factorTypeOf(dtypeOf(gemm.a), gemm.nibbles), shape[0], !gemm.transposeA);
-    Factor b =
-        factorOf(readBox(team, lane, gemm.b), factorTypeOf(dtypeOf(gemm.b), gemm.nibbles), shape[1], gemm.transposeB);
+    Factor a = Factor::ofRows(readBox(team, lane, gemm.a), factorTypeOf(dtypeOf(gemm.a), gemm.nibbles), shape[0],
+                              !gemm.transposeA);
+    Factor b = Factor::ofRows(readBox(team, lane, gemm.b), factorTypeOf(dtypeOf(gemm.b), gemm.nibbles), shape[1],
+                              gemm.transposeB);
     if (gemm.metadata) {
       std::vector<Scalar> words = readBox(team, lane, *gemm.metadata);
       int64_t groupsPerWord = bitsOf(dtypeOf(*gemm.metadata)) / 4;

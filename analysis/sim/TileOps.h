@@ -1,6 +1,7 @@
 // The tile dialect's operations as plain data. compiler/ir/Tile*.td says what each means.
 #pragma once
 
+#include "analysis/sim/BlackwellOps.h"
 #include "analysis/sim/CommonOps.h"
 #include "analysis/sim/MatrixOps.h"
 
@@ -30,6 +31,7 @@ struct Buffer {
   llvm::SmallVector<Register, 4> sizes;
   llvm::SmallVector<Register, 4> strideElements;
   std::optional<Register> slot;
+  std::optional<LanePlace> lanes; ///< If it is in tensor memory.
 };
 
 struct Load {
@@ -73,11 +75,6 @@ struct AddressOf {
   Element element;
 };
 
-struct Mbarrier {
-  int buffer;
-  Register index;
-};
-
 struct Signal {
   Mbarrier barrier;
   bool arrives;
@@ -97,6 +94,7 @@ struct TmaLoad {
   Mbarrier barrier;
   bool announces;
   uint32_t multicast;
+  bool signalsLeader;
 };
 
 struct TmaStore {
@@ -147,7 +145,7 @@ struct Look {
 };
 
 using Op = std::variant<Load, Store, Atomic, Accumulate, AddressOf, Gather, Signal, Await, TmaLoad, TmaStore, CpAsync,
-                        PeerCopy, Copy, Fill, MatrixOp, Reduce, Scan, BeginParallel, Look>;
+                        PeerCopy, Copy, Fill, MatrixOp, BlackwellOp, Reduce, Scan, BeginParallel, Look>;
 
 /// What the operations of one launch refer to.
 struct Declarations {

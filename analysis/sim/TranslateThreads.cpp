@@ -1,5 +1,6 @@
 #include "analysis/sim/Translate.h"
 #include "analysis/sim/TranslateMatrix.h"
+#include "ir/Blackwell.h"
 #include "ir/Probe.h"
 #include "ir/Scalars.h"
 #include "ir/SharedMap.h"
@@ -47,6 +48,10 @@ private:
       emit(op, Op(*converted));
       return true;
     }
+    if (std::optional<BlackwellOp> converted = convertBlackwell(op)) {
+      emit(op, Op(std::move(*converted)));
+      return true;
+    }
     for (auto convert : {&ThreadTranslator::convertMemory, &ThreadTranslator::convertSync}) {
       if (std::optional<Op> converted = (this->*convert)(op)) {
         emit(op, std::move(*converted));
@@ -55,7 +60,7 @@ private:
     }
     bool isKnown = true;
     TypeSwitch<Operation *>(op)
-        .Case<thread::PinOp, thread::PrefetchMapOp>([](auto) {})
+        .Case<thread::PinOp, thread::PrefetchMapOp, blackwell::OutlineOp>([](auto) {})
         .Case([&](thread::AddressOp address) { translateAddress(address); })
         .Case([&](thread::ConvertPairOp pair) { translatePair(pair); })
         .Case([&](thread::SharedBaseOp base) { alias(base, constant(sharedBase)); })
@@ -142,7 +147,8 @@ private:
 
   template <typename Access>
   Tma loadOf(Access load, std::variant<Tma::Box, Tma::Run> source) const {
-    return {std::move(source), use(load.getSharedOffset()), use(load.getBarrierOffset()), load.getMulticast()};
+    return {std::move(source),   use(load.getSharedOffset()), use(load.getBarrierOffset()),
+            load.getMulticast(), Combiner::Replace,           load->hasAttr(blackwell::toLeaderAttr)};
   }
 
   Atomic convertAtomic(thread::AtomicOp atomic) {

@@ -3,6 +3,7 @@
 #include "analysis/sim/TranslateHolders.h"
 #include "analysis/sim/TranslateMatrix.h"
 #include "analysis/sim/TranslateWatches.h"
+#include "ir/Blackwell.h"
 #include "ir/Location.h"
 #include "ir/Roles.h"
 #include "ir/Thread.h"
@@ -22,6 +23,10 @@ bool isInParallel(Operation *op) { return op->getParentOfType<tile::ParallelOp>(
 bool gathers(Operation *op) {
   if (auto fill = dyn_cast<tile::FillOp>(op))
     return !isPrivate(fill.getDest());
+  if (auto gemm = dyn_cast<blackwell::GemmOp>(op))
+    return gemm.getWaits();
+  if (isa<blackwell::BlackwellDialect>(op->getDialect()))
+    return false;
   return isa<tile::SyncOp>(op) || (isa<tile::AccumulateOp>(op) && !isInParallel(op)) ||
          (ir::isCollective(op) && !isa<tile::TmaLoadOp>(op));
 }
@@ -83,11 +88,13 @@ private:
     // Asynchronous work is done when it is issued, and a reducer has only one copy. A region is read where it is used.
     TypeSwitch<Operation *>(op)
         .Case<tile::SyncOp, tile::CommitOp, tile::WaitOp, tile::FenceOp, tile::FinalizeOp, tile::RegionOp,
-              thread::SetMaxRegistersOp>([](auto) {})
+              thread::SetMaxRegistersOp, blackwell::FenceOp, blackwell::OutlineOp>([](auto) {})
         .Case([&](tile::TensorOp tensor) { declareTensor(tensor); })
         .Case([&](tile::AllocOp alloc) { declareAllocation(alloc); })
         .Case([&](tile::ViewOp view) {
           Buffer source = declarations_.buffers[buffers_.lookup(view.getSource())];
+          if (auto name = view->getAttrOfType<StringAttr>(blackwell::nameAttr))
+            source.name = name.str();
           declareDense(view,
                        {source.name, view.getType().getDType(), source.isGlobal, source.storage, {}, {}, source.slot});
         })
@@ -108,6 +115,8 @@ private:
   std::optional<Op> convertAccess(Operation *op) {
     if (std::optional<MatrixOp> gemm = convertGemm(op))
       return *gemm;
+    if (std::optional<BlackwellOp> converted = convertBlackwell(op))
+      return std::move(*converted);
     return TypeSwitch<Operation *, std::optional<Op>>(op)
         .Case([&](tile::LoadOp load) {
           noteSignals(load, load.getBuffer());
@@ -155,7 +164,8 @@ private:
         })
         .Case([&](tile::AwaitOp await) { return Await{mbarrierOf(await), use(await.getParity())}; })
         .Case([&](tile::TmaLoadOp load) {
-          return TmaLoad{copyOf(load), crewOf(load), mbarrierOf(load), load.getAnnounces(), load.getMulticast()};
+          return TmaLoad{copyOf(load),        crewOf(load),        mbarrierOf(load),
+                         load.getAnnounces(), load.getMulticast(), load->hasAttr(blackwell::toLeaderAttr)};
         })
         .Case([&](tile::TmaStoreOp store) { return TmaStore{copyOf(store), convertCombiner(store.getCombiner())}; })
         .Case([&](tile::CpAsyncOp copy) { return CpAsync{copyOf(copy), use(copy.getValid())}; })
@@ -186,6 +196,8 @@ private:
     return {{buffers_.lookup(region.getBuffer()), use(region.getOffsets())}, llvm::to_vector<4>(region.getExtents())};
   }
 
+  int numberOf(Value buffer) const override { return buffers_.lookup(buffer); }
+
   void declare(Value value, Buffer buffer) {
     buffers_[value] = static_cast<int>(declarations_.buffers.size());
     declarations_.buffers.push_back(std::move(buffer));
@@ -206,7 +218,10 @@ private:
       buffer.strideElements.insert(buffer.strideElements.begin(), constant(elements));
       elements = llvm::SaturatingMultiply<uint64_t>(elements, size);
     }
+    std::optional<LanePlace> lanes = buffer.lanes = lanePlaceOf(value);
     declare(value, std::move(buffer));
+    if (lanes)
+      return lanes->laneBytes * tmemLanes;
     return std::min<uint64_t>(llvm::SaturatingMultiply<uint64_t>(elements, bytesOf(type.getDType())), INT64_MAX);
   }
 

@@ -12,7 +12,12 @@ using namespace mlir;
 namespace tw::sim {
 namespace {
 
-Site siteOf(Operation *op) { return {op->getName().stripDialect(), op->getLoc().getAsOpaquePointer()}; }
+/// Blackwell's ops keep their dialect, since several have namesakes.
+Site siteOf(Operation *op) {
+  OperationName name = op->getName();
+  return {name.getDialectNamespace() == "blackwell" ? name.getStringRef() : name.stripDialect(),
+          op->getLoc().getAsOpaquePointer()};
+}
 
 bool isScalar(Type type) {
   if (isa<FloatType>(type))
