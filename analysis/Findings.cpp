@@ -40,7 +40,7 @@ void dropSymptoms(std::vector<Diagnostic> &findings) {
 void dropRefusals(std::vector<Diagnostic> &findings) {
   std::set<SourceRange> explained;
   for (const Diagnostic &finding : findings)
-    if (finding.code == Code::LostIterations || finding.code == Code::BarrierDivergence)
+    if (llvm::is_contained({Code::LostIterations, Code::BarrierDivergence, Code::TmemLanes}, finding.code))
       explained.insert(finding.range);
   llvm::erase_if(findings, [&](const Diagnostic &finding) {
     return finding.code == Code::Unsupported && explained.contains(finding.range);

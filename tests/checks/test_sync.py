@@ -44,6 +44,12 @@ def finding_in(analyze):
         ("named", "one_id", "used at once by threads 0-127 and by threads 128-255"),
         ("divergence", "part_of_a_warp", "Thread 0 gets here, and thread 48 does not"),
         ("registers", "too_many", "128 x (40 + 240 + 240)"),
+        ("tensor_memory", "not_awaited", "`total` is read while a tcgen05 gemm may still be writing it"),
+        ("tensor_memory", "counts_the_issuing_warp", "A gemm's `mbar` counts once"),
+        ("tensor_memory", "arrives_in_one_block", "`arrive_2cta=True` arrives in both"),
+        ("tensor_memory", "counts_one_block", "expects 128 arrivals, 256 arrive"),
+        ("tensor_memory", "overlay_on_the_result", "`narrow[0, 0]` and `both[0, 48]`"),
+        ("tensor_memory", "two_warps_read_a_tile", "threads 64-127 cannot read row 0 of `total`"),
     ],
 )
 def test_a_finding_gives_its_witness(finding_in, case, kernel, words):
@@ -57,6 +63,7 @@ def test_a_finding_gives_its_witness(finding_in, case, kernel, words):
         ("counts", "one_slot", "expect 128 in each phase"),
         ("parities", "each_step", "wait for parity `(k // 2) % 2`"),
         ("parities", "producer_inverted", "wait for parity `(k // 2 + 1) % 2`"),
+        ("tensor_memory", "not_awaited", "call `T.mbarrier_wait_parity(done, 0)` first"),
         ("waits", "store_not_awaited", "call `T.tma_store_wait()` first"),
         ("exchanges", "unordered", "call `T.sync_threads()` first"),
         ("named", "one_id", "use barrier 15, which is free"),

@@ -21,7 +21,7 @@ WARNINGS = {
     "unused-symbol",
 }
 # These are found in a kernel that compiles.
-OF_THE_CHECKS = re.compile(r"barrier|data-race|out-of-bounds|register-budget|uninitialized-read")
+OF_THE_CHECKS = re.compile(r"barrier|data-race|out-of-bounds|register-budget|uninitialized-read|tmem-overlap")
 
 
 def expectation(path):

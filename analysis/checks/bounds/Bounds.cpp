@@ -1,6 +1,7 @@
 // Accesses outside a buffer, and guards that hide a mistake.
 #include "analysis/checks/Families.h"
 #include "analysis/checks/bounds/Rules.h"
+#include "ir/Blackwell.h"
 #include "ir/Location.h"
 #include "ir/Scalars.h"
 
@@ -14,8 +15,8 @@ namespace {
 SmallVector<Span> spansOfBarriers(tile::AllocOp barriers) {
   SmallVector<Span> spans;
   for (OpOperand &use : barriers->getUses())
-    if (Operation *op = use.getOwner();
-        isa<tile::SignalOp, tile::ArriveOp, tile::AwaitOp, tile::TmaLoadOp, tile::PeerCopyOp>(op))
+    if (Operation *op = use.getOwner(); isa<tile::SignalOp, tile::ArriveOp, tile::AwaitOp, tile::TmaLoadOp,
+                                            tile::PeerCopyOp, blackwell::CommitOp, blackwell::CancelOp>(op))
       spans.push_back({op, barriers, 0, op->getOperand(use.getOperandNumber() + 1), 1, false, false});
   std::reverse(spans.begin(), spans.end());
   return spans;

@@ -114,7 +114,9 @@ bool isReadAtAnyTime(const Uses &uses, const Uses::List &list) {
         return isa<tile::AddressOp, tile::AtomicOp>(use->op()) || (isa<tile::PeerCopyOp>(use->op()) && use->writes);
       }))
     return true;
-  if (list.front()->scope != tile::Scope::Shared)
+  if (isOverlaid(*list.front()))
+    return true;
+  if (list.front()->scope != tile::Scope::Shared && list.front()->scope != tile::Scope::Tmem)
     return false;
   return llvm::any_of(list,
                       [&](const Use *use) { return ir::threadsOf(use->op()) != ir::threadsOf(list.front()->op()); }) &&

@@ -43,10 +43,12 @@ private:
   /// Roles that wait for each other do not run in the order in which they are written.
   void admitOtherRoles() {
     const Uses::List &list = uses_.of(rehearsal_.root);
-    if (list.front()->scope != tile::Scope::Shared || !ir::synchronizesByHand(uses_.launch()))
+    if ((list.front()->scope != tile::Scope::Shared && list.front()->scope != tile::Scope::Tmem) ||
+        !ir::synchronizesByHand(uses_.launch()))
       return;
     for (const Use *write : list)
-      if (write->writes && !write->isUpdate && llvm::any_of(list, [&](const Use *read) {
+      if (write->writes && (!write->isUpdate || write->scope == tile::Scope::Tmem) &&
+          llvm::any_of(list, [&](const Use *read) {
             return read->reads && ir::threadsOf(read->op()) != ir::threadsOf(write->op());
           }))
         clean(*write, ~blockInputs);
@@ -127,11 +129,11 @@ private:
 
   /// A gemm reads its accumulator unless it clears it, and foreign code may only write what it is given.
   bool isReading(const Use &use) {
-    auto gemm = dyn_cast<tile::GemmOp>(use.op());
-    if (!use.reads || !gemm || !use.writes)
+    Value clear = clearOf(use.op());
+    if (!use.reads || !clear || !use.writes)
       return use.reads && (!use.writes || use.isUpdate) && !isa<tile::AddressOp>(use.op());
-    Executions &executions = footprints_.executionsOf(gemm);
-    Executions::Slot clears = executions.watch(gemm.getClear());
+    Executions &executions = footprints_.executionsOf(use.op());
+    Executions::Slot clears = executions.watch(clear);
     executions.visit(ArrayRef(places_).take_front(executions.variables().size()));
     return executions[clears] == 0;
   }
@@ -243,7 +245,7 @@ private:
     if (!enter(write) || (from.isOpenEnded && !taint.isEntire))
       return;
     // Zeros in the other operand would cancel integers.
-    taint.origin.isSure &= !isa<tile::CallOp>(from.op()) && (taint.isEntire || !isa<tile::GemmOp>(from.op()) ||
+    taint.origin.isSure &= !isa<tile::CallOp>(from.op()) && (taint.isEntire || !clearOf(from.op()) ||
                                                              isFloat(tile::bufferTypeOf(from.buffer).getDType()));
     if (taint.isEntire && write.scope != tile::Scope::Global)
       flood(write, taint, freeFor(write) & freeFor(from), fresh);
@@ -327,8 +329,8 @@ private:
 
   void skip(Operation *loop) override {
     for (const Use &use : uses_.inside(loop))
-      if (auto gemm = dyn_cast<tile::GemmOp>(use.op());
-          use.writes && (!use.isUpdate || (gemm && !gemm.getClear().getDefiningOp<arith::ConstantOp>())))
+      if (Value clear = clearOf(use.op());
+          use.writes && (!use.isUpdate || (clear && !clear.getDefiningOp<arith::ConstantOp>())))
         clean(use, ~Inputs{0});
   }
 

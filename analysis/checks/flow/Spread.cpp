@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "ir/Blackwell.h"
+
 using namespace mlir;
 
 namespace tw::checks {
@@ -40,11 +42,18 @@ Run imageOf(const Use &read, const Use &write, int64_t n) {
     int64_t inner = llvm::product_of(read.extents.drop_front(reduce.getAxis() + 1), int64_t{1});
     return {n / (inner * read.extents[reduce.getAxis()]) * inner + n % inner};
   }
+  int64_t row = read.extents.empty() ? 0 : n / read.extents.back();
+  int64_t column = read.extents.empty() ? 0 : n % read.extents.back();
+  if (auto gemm = dyn_cast<blackwell::GemmOp>(read.op()); gemm && read.operand == &gemm.getAMutable())
+    return {(gemm.getTransposeA() ? column : row) * gemm.getN(), 1, gemm.getN()};
+  if (auto gemm = dyn_cast<blackwell::GemmOp>(read.op()); gemm && read.operand == &gemm.getBMutable())
+    return {gemm.getTransposeB() ? row : column, gemm.getN(), gemm.getM()};
+  // Scales are not followed.
+  if (isa<blackwell::GemmOp, blackwell::CopyScalesOp>(read.op()))
+    return {sizeOf(write)};
   auto gemm = dyn_cast<tile::GemmOp>(read.op());
   if (!gemm)
     return {n};
-  int64_t row = n / read.extents.back();
-  int64_t column = n % read.extents.back();
   if (read.operand == &gemm.getBMutable())
     return {gemm.getTransposeB() ? row : column, gemm.getN(), gemm.getM()};
   bool isTransposed = read.operand == &gemm.getAMutable() ? gemm.getTransposeA() : gemm.getTransposeMetadata();

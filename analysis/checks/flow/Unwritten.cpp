@@ -84,7 +84,7 @@ void proposeStart(Diagnostic &finding, const Uses &uses, const Use &read, Contex
                                                 combiner == tile::Combiner::Max ? "-" : "", nameOf(dtype))
                                       .str()
                                 : llvm::formatv("{0}.clear({1})", alias, name).str();
-  bool isSum = isa<scf::ForOp, scf::WhileOp>(start) || isa<tile::GemmOp>(read.op());
+  bool isSum = isa<scf::ForOp, scf::WhileOp>(start) || clearOf(read.op());
   bool isSure = !isRepeated && (!isInLoop || (isSum && ir::originOf(start->getLoc()).calls == allocation.calls));
   finding.fixes.push_back(
       {llvm::formatv("start with `{0}`", line),
@@ -215,9 +215,10 @@ void checkBuffersWritten(const Uses &uses, Boxes &boxes, Context &context) {
   for (const auto &[root, list] : uses.byRoot()) {
     // Through an address or from another block, a buffer may be written at any time.
     auto isHidden = [](const Use *use) {
-      return isa<tile::AddressOp>(use->op()) || (isa<tile::PeerCopyOp>(use->op()) && use->writes);
+      return isa<tile::AddressOp>(use->op()) ||
+             (use->writes && (isa<tile::PeerCopyOp>(use->op()) || use->op()->hasAttr("pair")));
     };
-    if (list.front()->scope == tile::Scope::Global || llvm::any_of(list, isHidden))
+    if (list.front()->scope == tile::Scope::Global || isOverlaid(*list.front()) || llvm::any_of(list, isHidden))
       continue;
     const auto *suspect =
         llvm::find_if(list, [&](const Use *use) { return use->reads && !boxes.isPreceded(*use, uses.launch()); });

@@ -1,7 +1,7 @@
 #include "analysis/checks/flow/Uses.h"
 
+#include "ir/Blackwell.h"
 #include "ir/Scalars.h"
-#include "ir/Thread.h"
 
 using namespace mlir;
 
@@ -87,6 +87,15 @@ SmallVector<OpOperand *> sinksOf(Value value) {
 Value writtenValueOf(Operation *op) {
   return isa<tile::StoreOp, tile::AtomicOp, tile::FillOp, tile::AccumulateOp>(op) ? op->getOperand(0) : Value();
 }
+
+Value clearOf(Operation *op) {
+  if (auto gemm = dyn_cast<blackwell::GemmOp>(op))
+    return gemm.getClear();
+  auto gemm = dyn_cast<tile::GemmOp>(op);
+  return gemm ? Value(gemm.getClear()) : Value();
+}
+
+bool isOverlaid(const Use &use) { return use.scope == tile::Scope::Tmem && facts::hasViews(facts::allocOf(use.root)); }
 
 bool writesConstant(const Use &use) {
   return isa<tile::StoreOp, tile::FillOp>(use.op()) && isConstant(writtenValueOf(use.op()));
@@ -195,9 +204,8 @@ void Uses::add(Operation *op, Inputs control) {
     use.controlInputs = control;
     use.isOpenEnded = isa<tile::AddressOp, tile::CallOp, tile::LdMatrixOp, tile::MmaOp>(op) ||
                       (isa<tile::PeerCopyOp>(op) && use.writes);
-    auto gemm = dyn_cast<tile::GemmOp>(op);
-    if (use.writes && gemm)
-      use.reads = ir::constantOf(gemm.getClear()).value_or(0) == 0;
+    if (use.writes && clearOf(op))
+      use.reads = ir::constantOf(clearOf(op)).value_or(0) == 0;
     if (auto combiner = op->getAttrOfType<tile::CombinerAttr>("combiner");
         use.writes && combiner && isa<tile::AtomicOp, tile::TmaStoreOp>(op))
       use.reads = combiner.getValue() != tile::Combiner::Replace || !op->use_empty();

@@ -57,7 +57,11 @@ llvm::SmallVector<Source> sourcesOf(mlir::Value value);
 llvm::SmallVector<mlir::OpOperand *> sinksOf(mlir::Value value);
 /// What a store, an atomic, a fill or a reducer's update writes; else null.
 mlir::Value writtenValueOf(mlir::Operation *op);
-/// Whether that is computed from constants alone.
+/// The condition under which a gemm clears its accumulator; null for any other op.
+mlir::Value clearOf(mlir::Operation *op);
+/// Whether it is tensor memory with overlays, whose elements are not those of a row-major view.
+bool isOverlaid(const Use &use);
+/// Whether what it writes is computed from constants alone.
 bool writesConstant(const Use &use);
 /// How an update joins new data to the old value, if it is a sum, a maximum or a minimum.
 std::optional<tile::Combiner> accumulationOf(const Use &update);

@@ -1,5 +1,6 @@
 #include "analysis/checks/sync/Hazards.h"
 
+#include "ir/Blackwell.h"
 #include "ir/Holds.h"
 
 using namespace mlir;
@@ -59,7 +60,7 @@ private:
   static bool conflict(const Touch &first, const Touch &second) {
     if (!first.access.writes && !second.access.writes)
       return false;
-    if (first.access.scope != tile::Scope::Shared)
+    if (!first.isToMemory())
       return first.flight == Flight::Gemms && first.threads == second.threads && !isa<tile::GemmOp>(second.access.op());
     if (isa<tile::AtomicOp>(first.access.op()) && isa<tile::AtomicOp>(second.access.op()))
       return false;
@@ -97,7 +98,8 @@ private:
   bool isOutOfStep(Place earlier, Place later) const {
     const Touch &first = touchAt(earlier);
     const Touch &second = touchAt(later);
-    if (first.threads != second.threads || (first.isScalar && second.isScalar) ||
+    bool isIssuedForAll = first.flight == Flight::Products && !isLeftToAuthor(later, earlier);
+    if ((first.threads != second.threads && !isIssuedForAll) || (first.isScalar && second.isScalar) ||
         trace_.strands[earlier.strand].rank != trace_.strands[later.strand].rank)
       return false;
     ArrayRef<int> times = trace_.strands[earlier.strand].timesOf[trace_[later].target];
@@ -119,14 +121,20 @@ private:
       return !first.isScalar || !second.isScalar || meetsBetween(earlier, later);
     if (isOrdinary && first.threads.overlaps(second.threads) && first.isScalar && second.isScalar)
       return schedule_.isOver(earlier, later);
-    return isOverInAnyStrand(earlier, later) || (first.flight == Flight::Gemms && isDrained(earlier, later));
+    // Products run in the order of their issue.
+    if (first.flight == Flight::Products && isa<blackwell::GemmOp, blackwell::CopyScalesOp>(second.access.op()))
+      return schedule_.precedes(earlier, later) || first.threads == second.threads;
+    return isOverInAnyStrand(earlier, later) ||
+           ((first.flight == Flight::Gemms || first.flight == Flight::Products) && isDrained(earlier, later));
   }
 
   /// A gemm that waits for itself ends those before it too.
   bool isDrained(Place gemm, Place later) const {
     ArrayRef<Event> events = trace_.strands[gemm.strand].events;
     for (int place = gemm.event; place < std::ssize(events) && schedule_.precedes({gemm.strand, place}, later); ++place)
-      if (auto next = dyn_cast<tile::GemmOp>(events[place].op); next && !next.getAsync())
+      if (touchAt(gemm).flight == Flight::Products
+              ? isa<blackwell::GemmOp>(events[place].op) && cast<blackwell::GemmOp>(events[place].op).getWaits()
+              : isa<tile::GemmOp>(events[place].op) && !cast<tile::GemmOp>(events[place].op).getAsync())
         return true;
     return false;
   }
@@ -166,7 +174,7 @@ private:
   void compare(Place earlier, Place later) {
     const Touch &first = touchAt(earlier);
     const Touch &second = touchAt(later);
-    bool sharesMemory = first.access.scope == tile::Scope::Shared || earlier.strand == later.strand;
+    bool sharesMemory = first.isToMemory() || earlier.strand == later.strand;
     if (!sharesMemory || !conflict(first, second) || !overlaps_.boxesMeet(earlier, later) ||
         isOutOfStep(earlier, later))
       return;
@@ -201,6 +209,15 @@ private:
 };
 
 } // namespace
+
+bool isOutrun(const Trace &trace, const Hazard &hazard) {
+  const Touch &load = trace.script.touches[trace[hazard.fault].target];
+  const Touch &product = trace.script.touches[trace[hazard.other].target];
+  return product.flight == Flight::Products && product.access.scope == tile::Scope::Shared && hazard.followsStart &&
+         !load.threads.overlaps(product.threads) &&
+         llvm::any_of(facts::accessesOf(load.statement),
+                      [](const facts::Access &access) { return access.scope == tile::Scope::Global; });
+}
 
 std::vector<Hazard> findHazards(const Schedule &schedule, Overlaps &overlaps) {
   return spins(schedule.trace.script.launch) ? std::vector<Hazard>() : HazardFinder(schedule, overlaps).run();

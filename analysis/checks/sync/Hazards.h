@@ -16,6 +16,10 @@ struct Hazard {
   bool followsStart = false;
 };
 
+/// Whether another role loads into a slot once the product that reads it has been issued. Some kernels count on the
+/// product being the faster.
+bool isOutrun(const Trace &trace, const Hazard &hazard);
+
 /// The first hazard of each pair of ops, in the order in which they arise.
 std::vector<Hazard> findHazards(const Schedule &schedule, Overlaps &overlaps);
 

@@ -4,6 +4,7 @@
 // the change that cures it names the cause.
 #include "analysis/checks/sync/Reporter.h"
 
+#include "ir/Blackwell.h"
 #include "ir/Location.h"
 #include "support/Text.h"
 
@@ -38,6 +39,10 @@ std::vector<Traffic> trafficOf(const Trace &trace, int rank) {
       traffic[event.target].waits = std::max<int64_t>(traffic[event.target].waits, event.ordinal + 1);
   });
   return traffic;
+}
+
+bool isCommittedTo(Mbarrier barrier) {
+  return llvm::any_of(barrier.alloc->getUsers(), llvm::IsaPred<blackwell::CommitOp>);
 }
 
 SmallVector<Place> stuckWaitsOf(const Schedule &schedule) {
@@ -115,6 +120,8 @@ void reportCount(Reporter &reporter, const Repair &repair) {
       reporter.nameOf(number), formatCount(barrier.expected, "arrival"), count, isShort ? "can arrive" : "arrive",
       isShort ? "Its phase is not complete when it should be, so the waits for it hang."
               : "Its phase ends before all have arrived, so the waits for it pass too soon or miss it.");
+  if (isCommittedTo(barrier))
+    message += " A gemm's `mbar` counts once, and `T.tcgen05_mma_arrive` once for each warp.";
   Diagnostic &finding = reporter.report(Code::BarrierCount, barrier.alloc.getLoc(), message, {}, true);
   reporter.linkUses(finding, number);
   proposeCounts(reporter, finding, number, repair);
@@ -157,12 +164,17 @@ bool reportStarved(Reporter &reporter, const Schedule &schedule) {
         wait.ordinal == 0 && traffic[wait.target].waits == 1 &&
         llvm::any_of(ArrayRef(traffic).slice(wait.target - barrier.index, barrier.alloc.getArrivals()->size()),
                      [](const Traffic &other) { return other.arrivals != 0; });
-    bool isUnused = llvm::none_of(barrier.alloc->getUsers(), llvm::IsaPred<tile::SignalOp, tile::PeerCopyOp>);
+    bool isUnused =
+        llvm::none_of(barrier.alloc->getUsers(), llvm::IsaPred<tile::SignalOp, tile::PeerCopyOp, blackwell::CommitOp>);
     if (traffic[wait.target].arrivals != 0 || !(schedule.trace.isWhole() || isUnused) || mayBeInverted)
       continue;
     std::string message = llvm::formatv("barrier {0} expects {1}, none can arrive\nThe wait of {2}{3} never ends.",
                                         reporter.nameOf(wait.target), formatCount(barrier.expected, "arrival"),
                                         reporter.who(place), reporter.when(place));
+    if (int peer = wait.rank ^ 1;
+        peer < schedule.trace.ranks && trafficOf(schedule.trace, peer)[wait.target].arrivals != 0)
+      message += llvm::formatv(" Each block has its own barrier, and all the arrivals go to that of block {0}.{1}",
+                               peer, isCommittedTo(barrier) ? " `arrive_2cta=True` arrives in both." : "");
     reporter.linkUses(reporter.report(Code::BarrierCount, barrier.alloc.getLoc(), message, {}, isUnused), wait.target);
     return true;
   }

@@ -1,5 +1,6 @@
 // Turns hazards into findings, one for each wait that is missing.
 #include "analysis/checks/sync/Reporter.h"
+#include "ir/Blackwell.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -11,13 +12,15 @@ namespace tw::checks::sync {
 namespace {
 
 StringRef nameOf(Flight flight) {
-  constexpr std::array names = {"an asynchronous copy", "a TMA store", "an asynchronous gemm", "a TMA load"};
+  constexpr std::array names = {"an asynchronous copy", "a TMA store", "an asynchronous gemm", "a TMA load",
+                                "a tcgen05 gemm"};
   return names[static_cast<size_t>(flight)];
 }
 
 StringRef cureFor(Flight flight) {
   constexpr std::array cures = {"No `T.ptx_wait_group` that ends its group", "No `T.tma_store_wait` that ends it",
-                                "No `T.wait_wgmma` that ends it", "No wait for its phase of the barrier"};
+                                "No `T.wait_wgmma` that ends it", "No wait for its phase of the barrier",
+                                "No wait for its `mbar`, or for a later `T.tcgen05_mma_arrive`,"};
   return flight == Flight::None ? "No barrier" : cures[static_cast<size_t>(flight)];
 }
 
@@ -26,6 +29,10 @@ bool isInPipeline(Operation *op) {
     if (op->hasAttr(tile::stagesAttr))
       return true;
   return false;
+}
+
+bool isOfOverlays(const Touch &first, const Touch &second) {
+  return first.access.scope == tile::Scope::Tmem && first.view != second.view;
 }
 
 class HazardReporter {
@@ -53,9 +60,10 @@ public:
   void reportMissing() {
     bool reads = !fault_.access.writes;
     std::string message = llvm::formatv(
-        "`{0}` is {1} while {2} may still be {3} it\n{4} {5} comes between.", name_, reads ? "read" : "written",
-        other_.flight == Flight::None ? actor(hazard_.other, hazard_.overlap.firstThread) : nameOf(other_.flight).str(),
-        other_.access.writes ? "writing" : "reading", witness(), cureFor(other_.flight));
+        "`{0}` is {1} while {2} may still be {3} {6}\n{4} {5} comes between.", name_, reads ? "read" : "written",
+        other_.flight == Flight::None ? actor(hazard_.other, hazard_.overlap.firstThread) : describeWork(),
+        other_.access.writes ? "writing" : "reading", witness(), cureFor(other_.flight),
+        isOfOverlays(fault_, other_) ? "`" + facts::nameOf(other_.view).str() + "` in the same columns" : "it");
     if (other_.strandedIn && !trace_.script.barriersAreOff)
       message += "\nThe compiler can put none in a loop that only some threads run.";
     // Only the role that starts a queue's work can wait for it.
@@ -64,7 +72,8 @@ public:
                              !other_.threads.overlaps(fault_.threads);
     const Touch &blamed = isHandedOverEarly ? other_ : fault_;
     const Touch &linked = isHandedOverEarly ? fault_ : other_;
-    Diagnostic &finding = reporter_.report(Code::MissingBarrier, blamed.access.op()->getLoc(), message, unproven());
+    Diagnostic &finding = reporter_.report(isOfOverlays(fault_, other_) ? Code::TmemOverlap : Code::MissingBarrier,
+                                           blamed.access.op()->getLoc(), message, unproven());
     relate(finding, linked.access.op()->getLoc(), linked.access.writes ? "the write" : "the read");
     if (work.signalled >= 0)
       reporter_.linkUses(finding, trace_[{hazard_.other.strand, work.signalled}].target);
@@ -72,6 +81,12 @@ public:
   }
 
 private:
+  std::string describeWork() const {
+    if (isa<blackwell::CopyScalesOp>(other_.access.op()))
+      return "a copy of scales";
+    return isa<blackwell::CancelOp>(other_.access.op()) ? "a request to cancel a cluster" : nameOf(other_.flight).str();
+  }
+
   std::string actor(Place place, int thread) const {
     return thread == anyThread ? reporter_.who(place) : "thread " + std::to_string(thread);
   }
@@ -86,10 +101,12 @@ private:
   }
 
   StringRef unproven() const {
-    if (fault_.access.scope != tile::Scope::Shared)
+    if (!fault_.isToMemory())
       return "that it matters here, since Tilewright adds the wait; TileLang does not";
     if (hazard_.overlap.doubt)
       return "that both are made, which depends on data";
+    if (isOutrun(trace_, hazard_))
+      return "that the result changes, since the product has been issued and a load is usually slower";
     if (isInPipeline(fault_.access.op()) || isInPipeline(other_.access.op()))
       return "a pipelined loop may give each iteration its own copy, or add the wait";
     if (fault_.flight == Flight::None && other_.flight == Flight::None)
@@ -115,7 +132,12 @@ bool reportHazards(Reporter &reporter, ArrayRef<Hazard> hazards) {
   // A gemm that is not awaited exposes its registers and its shared operands. The first of them counts, since the wait
   // that the compiler adds for the registers ends its reading too.
   std::set<ir::ThreadRange> unawaited;
-  for (const Hazard &hazard : hazards) {
+  // A missing wait exposes a buffer's overlays too, so those come last. So does what only timing excuses.
+  auto ordered = llvm::to_vector<4>(hazards);
+  std::ranges::stable_partition(ordered, [&](const Hazard &hazard) {
+    return !isOfOverlays(touchAt(hazard.fault), touchAt(hazard.other)) && !isOutrun(trace, hazard);
+  });
+  for (const Hazard &hazard : ordered) {
     const Touch &fault = touchAt(hazard.fault);
     const Touch &other = touchAt(hazard.other);
     if (other.flight == Flight::Gemms && !unawaited.insert(other.threads).second)

@@ -1,5 +1,6 @@
 #include "analysis/checks/sync/Overlaps.h"
 
+#include "analysis/checks/sync/Columns.h"
 #include "analysis/checks/sync/Nest.h"
 
 using namespace mlir;
@@ -34,7 +35,7 @@ void forEachStretch(ArrayRef<facts::Range> box, ArrayRef<int64_t> shape, int64_t
 bool Overlaps::boxesMeet(Place first, Place second) const {
   const Touch &left = trace_.script.touches[trace_[first].target];
   if (left.view != trace_.script.touches[trace_[second].target].view)
-    return true;
+    return left.access.scope != tile::Scope::Tmem || searchColumns(first, second);
   for (size_t axis = 0; axis < left.axes.size(); ++axis) {
     facts::Range one = trace_.strands[first.strand].boxes[trace_[first].box + axis];
     facts::Range other = trace_.strands[second.strand].boxes[trace_[second].box + axis];
@@ -126,7 +127,19 @@ std::optional<Overlap> Overlaps::search(Place first, Place second) {
   return std::nullopt;
 }
 
+std::optional<Overlap> Overlaps::searchColumns(Place first, Place second) const {
+  auto left = stripesOf(trace_, first).value_or(SmallVector<Stripe, 2>());
+  for (const Stripe &other : stripesOf(trace_, second).value_or(SmallVector<Stripe, 2>()))
+    for (const Stripe &one : left)
+      if (one.meets(other))
+        return Overlap{commonElement(trace_.script.touches[trace_[second].target].view, other, one), anyThread,
+                       anyThread, nullptr};
+  return std::nullopt;
+}
+
 std::optional<Overlap> Overlaps::find(Place first, Place second) {
+  if (trace_.script.touches[trace_[first].target].access.scope == tile::Scope::Tmem)
+    return searchColumns(first, second);
   std::array key{first.strand, first.event, second.strand, second.event};
   if (auto known = answers_.find(key); known != answers_.end())
     return known->second;

@@ -40,6 +40,7 @@ private:
 
   const std::vector<Run> &runsOf(Place place);
   std::optional<Overlap> search(Place first, Place second);
+  std::optional<Overlap> searchColumns(Place first, Place second) const;
 
   const Trace &trace_;
   std::map<std::pair<int, int>, std::vector<Run>> runs_;

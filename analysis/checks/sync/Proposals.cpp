@@ -76,9 +76,16 @@ std::string waitFor(Reporter &reporter, const Hazard &hazard) {
     const Node *barrier = call ? syntax::argumentOf(*call, 2, "barrier") : nullptr;
     return barrier && work.lap < 0 ? ("mbarrier_wait_parity(" + barrier->source() + ", 0)").str() : "";
   }
+  if (other.flight == Flight::Products) {
+    const Node *call = callAt(reporter.context, work.op);
+    const Node *barrier = call ? syntax::argumentOf(*call, SIZE_MAX, "mbar") : nullptr;
+    return barrier && barrier->source() != "None" && work.lap < 0
+               ? ("mbarrier_wait_parity(" + barrier->source() + ", 0)").str()
+               : "";
+  }
   if (fault.threads != other.threads || (other.flight == Flight::None && !trace.script.barriersAreOff))
     return {};
-  constexpr std::array waits = {"ptx_wait_group(0)", "tma_store_wait()", "wait_wgmma(0)", "", "sync_threads()"};
+  constexpr std::array waits = {"ptx_wait_group(0)", "tma_store_wait()", "wait_wgmma(0)", "", "", "sync_threads()"};
   return waits[static_cast<size_t>(other.flight)];
 }
 

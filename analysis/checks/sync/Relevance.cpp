@@ -1,6 +1,6 @@
 #include "analysis/checks/sync/Relevance.h"
 
-#include "ir/Thread.h"
+#include "ir/Blackwell.h"
 
 #include <map>
 
@@ -38,7 +38,7 @@ bool isSyncOp(Operation *op) {
     return copy.getAsync();
   return isa<tile::SignalOp, tile::AwaitOp, tile::TmaLoadOp, tile::TmaStoreOp, tile::PeerCopyOp, tile::CommitOp,
              tile::WaitOp, tile::SyncOp, thread::NamedBarrierOp, thread::BlockVoteOp, thread::GridSyncOp,
-             thread::ClusterArriveOp, thread::ClusterWaitOp>(op) ||
+             thread::ClusterArriveOp, thread::ClusterWaitOp, blackwell::CommitOp, blackwell::CancelOp>(op) ||
          (isa<tile::GemmOp>(op) && cast<tile::GemmOp>(op).getAsync());
 }
 

@@ -17,6 +17,8 @@ public:
 
   /// Follows what decides whether and how the op runs.
   void follow(mlir::Operation *op);
+  /// Follows only what decides whether it runs.
+  void enterAround(mlir::Operation *op);
   /// Computes an index or a condition as far as the threads agree on it.
   void wish(mlir::Value value);
 
@@ -28,7 +30,6 @@ public:
   std::vector<Group> formGroups() const;
 
 private:
-  void enterAround(mlir::Operation *op);
   void need(mlir::Value value, ir::ThreadRange threads);
   void track(mlir::Value root);
   bool isOfThreadAlone(mlir::Value value);

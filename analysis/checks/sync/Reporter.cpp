@@ -78,7 +78,7 @@ void Reporter::linkUses(Diagnostic &finding, int mbarrier) const {
         return;
       StringRef what = kind == Event::Kind::Await ? "a wait"
                        : event.amount != 0        ? "an arrival"
-                       : event.bytes != 0         ? "bytes are announced"
+                       : event.bytes > 0          ? "bytes are announced"
                                                   : "a load, which does not arrive,";
       link(event.op, what + " by " + who(place));
     });

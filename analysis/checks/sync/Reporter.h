@@ -41,6 +41,8 @@ bool reportMbarrierCause(Reporter &reporter, const Schedule &schedule, llvm::Arr
 /// What is left to say of a hang with no such cause.
 bool reportHang(Reporter &reporter, const Schedule &schedule);
 bool reportHazards(Reporter &reporter, llvm::ArrayRef<Hazard> hazards);
+/// Writes through an overlay of tensor memory that spoil what another buffer has yet to read.
+bool reportOverlays(Reporter &reporter, const Schedule &schedule);
 
 /// Proposes the parity that `repair` gives the waits at one place of the source.
 void proposeParity(Reporter &reporter, Diagnostic &finding, Place wait, const Repair &repair);

@@ -12,6 +12,9 @@ bool checkDivergence(tile::LaunchOp launch, Context &context);
 /// The registers that roles ask for.
 void checkRegisters(tile::LaunchOp launch, Context &context);
 
+/// Copies and fills of tensor memory by warps that do not own its lanes.
+void checkLanes(tile::LaunchOp launch, Context &context);
+
 /// The call that an op came from, or null.
 const syntax::Node *callAt(Context &context, mlir::Operation *op);
 

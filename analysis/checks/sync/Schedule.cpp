@@ -253,14 +253,22 @@ bool Schedule::isOver(Place earlier, Place later) const {
     return precedes(earlier, later);
   if (event.retired >= 0 && precedes({earlier.strand, event.retired}, later))
     return true;
-  if (event.signalled < 0 || event.signalled >= progress[earlier.strand])
+  auto isAwaited = [&](int signal) {
+    int64_t phase = stamps[earlier.strand][signal];
+    for (auto [strand, sightings] : llvm::enumerate(phasesOf(trace[{earlier.strand, signal}]).sightings)) {
+      const auto *first = llvm::partition_point(sightings, [&](auto sighting) { return sighting.first <= phase; });
+      if (first != sightings.end() && precedes({static_cast<int>(strand), first->second}, later))
+        return true;
+    }
     return false;
-  int64_t phase = stamps[earlier.strand][event.signalled];
-  for (auto [strand, sightings] : llvm::enumerate(phasesOf(trace[{earlier.strand, event.signalled}]).sightings)) {
-    const auto *first = llvm::partition_point(sightings, [&](auto sighting) { return sighting.first <= phase; });
-    if (first != sightings.end() && precedes({static_cast<int>(strand), first->second}, later))
+  };
+  if (trace.script.touches[event.target].flight != Flight::Products)
+    return event.signalled >= 0 && event.signalled < progress[earlier.strand] && isAwaited(event.signalled);
+  const std::vector<int> &commits = trace.strands[earlier.strand].commits;
+  for (auto commit = llvm::upper_bound(commits, earlier.event);
+       commit != commits.end() && precedes({earlier.strand, *commit}, later); ++commit)
+    if (isAwaited(*commit))
       return true;
-  }
   return false;
 }
 

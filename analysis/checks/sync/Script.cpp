@@ -1,8 +1,8 @@
 #include "analysis/checks/sync/Script.h"
 
 #include "analysis/checks/sync/Relevance.h"
+#include "ir/Blackwell.h"
 #include "ir/Holds.h"
-#include "ir/Thread.h"
 
 using namespace mlir;
 
@@ -30,7 +30,8 @@ bool hidesSynchronization(Operation *op) {
 }
 
 bool isHandshake(Operation *op) {
-  return isa<tile::SignalOp, tile::AwaitOp, thread::NamedBarrierOp, thread::ClusterArriveOp, thread::GridSyncOp>(op);
+  return isa<tile::SignalOp, tile::AwaitOp, thread::NamedBarrierOp, thread::ClusterArriveOp, thread::GridSyncOp,
+             blackwell::CommitOp>(op);
 }
 
 class ScriptWriter {
@@ -75,7 +76,11 @@ private:
       return store.getAwaitedByHand() ? Flight::Stores : Flight::None;
     if (isa<tile::CpAsyncOp>(op) || (isa<tile::CopyOp>(op) && isSyncOp(op)))
       return Flight::Copies;
-    return isa<tile::TmaLoadOp>(op) ? Flight::Load : Flight::None;
+    if (auto gemm = dyn_cast<blackwell::GemmOp>(op))
+      return gemm.getWaits() ? Flight::None : Flight::Products;
+    if (isa<blackwell::CopyScalesOp>(op))
+      return Flight::Products;
+    return isa<tile::TmaLoadOp, blackwell::CancelOp>(op) ? Flight::Load : Flight::None;
   }
 
   void survey(Operation *op) {
@@ -95,7 +100,8 @@ private:
   }
 
   bool isWatched(const facts::Access &access) const {
-    return (access.scope == tile::Scope::Shared || registers_.contains(access.root)) &&
+    return (access.scope == tile::Scope::Shared || access.scope == tile::Scope::Tmem ||
+            registers_.contains(access.root)) &&
            !isa<tile::AddressOp, tile::CallOp, tile::GemmFenceOp, tile::WaitOp>(access.op());
   }
 
@@ -105,6 +111,11 @@ private:
   }
 
   void wishFor(const facts::Access &access) {
+    // Overlays depend on the order of the trips of every loop.
+    if (access.scope == tile::Scope::Tmem && !access.op()->getParentOfType<tile::ParallelOp>())
+      relevance_.enterAround(access.op());
+    if (auto gemm = dyn_cast<blackwell::GemmOp>(access.op()))
+      relevance_.wish(gemm.getClear());
     for (Value start : startsOf(access))
       relevance_.wish(start);
     for (Operation *op = access.op()->getParentOp(); op != script_.launch; op = op->getParentOp())
@@ -174,10 +185,15 @@ private:
     Touch touch{access, statement, region ? region.getBuffer() : access.operand->get(), ir::threadsOf(op),
                 flightOf(op)};
     touch.root = roots_.try_emplace(access.root, roots_.size()).first->second;
-    touch.isScalar = !ir::isCollective(op) && !op->getParentOfType<tile::ParallelOp>();
+    touch.isScalar = !ir::isCollective(op) &&
+                     !isa<blackwell::GemmOp, blackwell::CopyScalesOp, blackwell::TransposeScalesOp>(op) &&
+                     !op->getParentOfType<tile::ParallelOp>();
     for (auto [axis, start] : llvm::enumerate(startsOf(access)))
       touch.axes.push_back({variance_.varies(start) ? std::nullopt : std::optional(read(start, steps)),
                             indices_.rangeOf(start), region ? region.getExtents()[axis] : 1});
+    touch.reachesPair = isa<blackwell::GemmOp, blackwell::CopyScalesOp>(op) && op->hasAttr("pair");
+    if (auto gemm = dyn_cast<blackwell::GemmOp>(op); gemm && access.writes)
+      touch.clears = read(gemm.getClear(), steps);
     Operation *loop = nullptr;
     for (Operation *outer = op->getParentOp(); outer != script_.launch;
          op = std::exchange(outer, outer->getParentOp())) {
@@ -283,6 +299,8 @@ bool needsScript(tile::LaunchOp launch) {
       return store.getBuffer().getType().getScope() == tile::Scope::Shared &&
              (barriersAreOff ||
               (!op->getParentOfType<tile::ParallelOp>() && op->getParentOfType<LoopLikeOpInterface>()));
+    if (auto alloc = dyn_cast<tile::AllocOp>(op))
+      return alloc.getType().getScope() == tile::Scope::Tmem;
     return isSyncOp(op) || isa<tile::CpAsyncOp>(op) || (barriersAreOff && isa<tile::RoleOp>(op));
   });
 }

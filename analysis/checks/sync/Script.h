@@ -18,10 +18,11 @@ namespace tw::checks::sync {
 using Slot = facts::Formula::Slot;
 using Threads = std::bitset<maxThreadsPerBlock>;
 
-/// The asynchronous work that an access belongs to. The first three are `tile::Queue`.
-enum class Flight : uint8_t { Copies, Stores, Gemms, Load, None };
+/// The asynchronous work that an access belongs to. The first three are `tile::Queue`. Products are tcgen05's gemms
+/// and copies, which any later commit of their thread ends.
+enum class Flight : uint8_t { Copies, Stores, Gemms, Load, Products, None };
 
-/// An access to shared memory, or to the registers of an asynchronous gemm.
+/// An access to shared or tensor memory, or to the registers of an asynchronous gemm.
 struct Touch {
   struct Axis {
     std::optional<Slot> start; ///< Only if a group's threads agree on it.
@@ -43,6 +44,10 @@ struct Touch {
   llvm::SmallVector<Axis, 3> axes;
   /// Conditions inside the statement, with the value that lets the access be made.
   llvm::SmallVector<std::pair<Slot, bool>, 1> guards;
+  std::optional<Slot> clears; ///< For an accumulator in tensor memory.
+  bool reachesPair = false;   ///< It is made in both blocks, by the first.
+
+  bool isToMemory() const { return access.scope == tile::Scope::Shared || access.scope == tile::Scope::Tmem; }
 };
 
 struct Step {

@@ -24,8 +24,9 @@ void diagnose(const Trace &trace, Context &context) {
     return;
   Overlaps overlaps(trace);
   std::vector<Hazard> hazards = findHazards(played, overlaps);
-  if (!reportMbarrierCause(reporter, played, hazards, overlaps) && !reportHazards(reporter, hazards))
-    reportHang(reporter, played);
+  if (!reportMbarrierCause(reporter, played, hazards, overlaps) && !reportHazards(reporter, hazards) &&
+      !reportHang(reporter, played))
+    reportOverlays(reporter, played);
 }
 
 std::deque<Diagnostic> findingsFor(const Script &script, int64_t guess, const Context &outer) {
@@ -66,6 +67,7 @@ void checkSync(tile::FuncOp func, Context &context) {
     if (launch.getThreads() > maxThreadsPerBlock)
       continue;
     sync::checkRegisters(launch, context);
+    sync::checkLanes(launch, context);
     if (!sync::checkDivergence(launch, context) && sync::needsScript(launch))
       sync::checkTraces(launch, context);
   }

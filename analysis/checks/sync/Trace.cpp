@@ -1,7 +1,7 @@
 #include "analysis/checks/sync/Trace.h"
 
 #include "analysis/checks/sync/Nest.h"
-#include "ir/Thread.h"
+#include "ir/Blackwell.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -17,6 +17,7 @@ constexpr int64_t maxRanks = 16;
 constexpr int64_t firstTrips = 10;
 constexpr int64_t lastTrips = 2;
 constexpr size_t maxTimesPerTouch = 48;
+constexpr int answerBytes = 16;
 
 class Tracer {
 public:
@@ -91,6 +92,8 @@ private:
   /// Goes past a loop or branch that may or may not run.
   void skip(const Step &step) {
     strand_.isCut |= step.synchronizes;
+    if (step.kind == Step::Kind::Touches)
+      drop(step);
     if (step.kind == Step::Kind::Store)
       std::fill_n(cells_.begin() + step.index, step.count, std::nullopt);
     if (step.kind == Step::Kind::Compute)
@@ -153,30 +156,54 @@ private:
   /// One thread issues a bulk copy for its role.
   bool leads(Operation *op) const { return strand_.group->threads[ir::threadsOf(op).first]; }
 
+  void drop(const Touch &touch) {
+    if (touch.access.scope == tile::Scope::Tmem && touch.access.writes && !strand_.firstGap)
+      strand_.firstGap = static_cast<int>(strand_.events.size());
+  }
+
+  void drop(const Step &step) {
+    for (const Touch &touch : ArrayRef(script_.touches).slice(step.index, step.count))
+      drop(touch);
+  }
+
   void touch(const Step &step) {
-    if (!keepsTouches_ || (isa<tile::TmaLoadOp, tile::TmaStoreOp>(step.op) && !leads(step.op)))
+    if (!keepsTouches_)
+      return drop(step);
+    if (isa<tile::TmaLoadOp, tile::TmaStoreOp>(step.op) && !leads(step.op))
       return;
     auto state = static_cast<int>(strand_.states.size());
     for (Slot slot : script_.state)
       strand_.states.push_back(formula_[slot]);
     for (int index = step.index; index < step.index + step.count; ++index) {
       const Touch &touch = script_.touches[index];
-      SmallVector<int, 4> &times = strand_.timesOf[index];
-      if (times.size() == maxTimesPerTouch ||
+      if ((touch.flight == Flight::Products && !leads(touch.access.op())) ||
           llvm::any_of(touch.guards, [&](auto guard) { return formula_[guard.first] == (guard.second ? 0 : 1); }))
         continue;
-      times.push_back(emit(Event::Kind::Touch, touch.access.op(), index, static_cast<int>(times.size())));
-      strand_.events.back().state = state;
-      strand_.events.back().box = static_cast<int>(strand_.boxes.size());
-      for (const Touch::Axis &axis : touch.axes) {
-        std::optional<int64_t> start = axis.start ? formula_[*axis.start] : std::nullopt;
-        strand_.boxes.push_back({start.value_or(axis.starts.low),
-                                 std::min<int64_t>(start.value_or(axis.starts.high), INT32_MAX) + axis.extent - 1});
-      }
-      if (touch.flight < Flight::Load) {
-        Queue &queue = queues_[static_cast<size_t>(touch.flight)];
-        queue.open.emplace_back(times.back(), queue.committed);
-      }
+      addTouch(index, state, strand_.rank);
+      if (touch.reachesPair && (strand_.rank ^ 1) < trace_.ranks)
+        addTouch(index, state, strand_.rank ^ 1);
+    }
+  }
+
+  void addTouch(int index, int state, int rank) {
+    const Touch &touch = script_.touches[index];
+    SmallVector<int, 4> &times = strand_.timesOf[index];
+    if (times.size() == maxTimesPerTouch)
+      return drop(touch);
+    times.push_back(emit(Event::Kind::Touch, touch.access.op(), index, static_cast<int>(times.size())));
+    Event &event = strand_.events.back();
+    event.rank = rank;
+    event.state = state;
+    event.box = static_cast<int>(strand_.boxes.size());
+    event.overwrites = touch.clears && formula_[*touch.clears] != 0;
+    for (const Touch::Axis &axis : touch.axes) {
+      std::optional<int64_t> start = axis.start ? formula_[*axis.start] : std::nullopt;
+      strand_.boxes.push_back({start.value_or(axis.starts.low),
+                               std::min<int64_t>(start.value_or(axis.starts.high), INT32_MAX) + axis.extent - 1});
+    }
+    if (touch.flight < Flight::Load) {
+      Queue &queue = queues_[static_cast<size_t>(touch.flight)];
+      queue.open.emplace_back(times.back(), queue.committed);
     }
   }
 
@@ -221,7 +248,33 @@ private:
       return;
     if (Event *dest = destinationOf(op))
       dest->signalled = static_cast<int>(strand_.events.size()) - (strand_.isCut ? 1 : 0);
-    emit(Event::Kind::Signal, op, barrier);
+    int place = emit(Event::Kind::Signal, op, barrier);
+    if (op->hasAttr(blackwell::toLeaderAttr) && !strand_.isCut)
+      strand_.events[place].rank &= ~1;
+  }
+
+  void commit(blackwell::CommitOp op, const Step &step) {
+    int barrier = step.index + demand(step, 0, step.count);
+    for (int rank = 0; rank < trace_.ranks && leads(op) && !strand_.isCut; ++rank) {
+      if (rank != strand_.rank && !(op.getBoth() && rank == (strand_.rank ^ 1)))
+        continue;
+      strand_.commits.push_back(emit(Event::Kind::Signal, op, barrier, 1));
+      strand_.events.back().rank = rank;
+    }
+  }
+
+  void cancel(blackwell::CancelOp op, const Step &step) {
+    int barrier = step.index + demand(step, 0, step.count);
+    Event *answer = destinationOf(op);
+    if (answer && !strand_.isCut)
+      answer->signalled = static_cast<int>(strand_.events.size()) + (op.getMulticast() ? strand_.rank : 0);
+    for (int rank = 0; rank < trace_.ranks && !strand_.isCut; ++rank) {
+      if (rank != strand_.rank && !op.getMulticast())
+        continue;
+      Event &event = strand_.events[emit(Event::Kind::Signal, op, barrier)];
+      event.rank = rank;
+      event.bytes = -answerBytes * strand_.group->size;
+    }
   }
 
   void copyToPeer(tile::PeerCopyOp op, const Step &step) {
@@ -252,6 +305,8 @@ private:
         .Case([&](tile::AwaitOp op) { await(op, step); })
         .Case([&](tile::TmaLoadOp op) { load(op, step); })
         .Case([&](tile::PeerCopyOp op) { copyToPeer(op, step); })
+        .Case([&](blackwell::CommitOp op) { commit(op, step); })
+        .Case([&](blackwell::CancelOp op) { cancel(op, step); })
         .Case([&](tile::WaitOp op) { retire(op); })
         .Case([&](tile::CommitOp op) { ++queueOf(op.getQueue()).committed; })
         .Case([&](tile::CopyOp) { ++queueOf(tile::Queue::Copies).committed; })

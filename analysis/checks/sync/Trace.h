@@ -35,6 +35,7 @@ struct Event {
   int box = 0, state = 0;
   /// For an asynchronous touch: the places of the `Retire` that ends it and of the `Signal` that tells of its end.
   int retired = -1, signalled = -1;
+  bool overwrites = false; ///< For an accumulator's touch: the gemm may clear it.
 };
 
 /// One trip of a loop.
@@ -55,6 +56,10 @@ struct Strand {
   std::vector<std::optional<int64_t>> states;
   /// The places of each touch's events.
   std::vector<llvm::SmallVector<int, 4>> timesOf;
+  /// The places of the signals that tell of the end of its products.
+  std::vector<int> commits;
+  /// Where it first lacks a write to tensor memory that it may make.
+  std::optional<int> firstGap;
 };
 
 struct Place {
