@@ -99,6 +99,8 @@ Hint launchHint(const LaunchReport &launch, const Gpu &gpu) {
   std::string summary =
       llvm::formatv("shared {0} of {1}, {2}{3} registers", used, formatBytes(gpu.maxSharedBytesPerBlock()),
                     launch.ptxas ? "" : "~", launch.registers());
+  if (launch.summary.tmemColumns != 0)
+    summary += llvm::formatv(", tensor memory {0} of {1} columns", launch.summary.tmemColumns, tmemColumns);
   if (launch.ptxas && launch.ptxas->spillBytes > 0)
     summary += ", spills " + formatBytes(launch.ptxas->spillBytes);
   summary += llvm::formatv(", {0}/SM (limit: {1})", formatCount(occupancy.blocksPerSm, "block"), occupancy.limit);
@@ -134,6 +136,9 @@ std::vector<BudgetRow> budgetOf(const LaunchReport &launch, const Gpu &gpu) {
   rows.push_back({"shared", formatBytes(summary.sharedBytes) + " of " + formatBytes(sharedLimit),
                   share(summary.sharedBytes, sharedLimit), Provenance::Computed, summary.sharedBytes > sharedLimit,
                   describeBuffers(summary)});
+  if (summary.tmemColumns != 0)
+    rows.push_back({tensorLabel.str(), llvm::formatv("{0} of {1} columns", summary.tmemColumns, tmemColumns),
+                    share(summary.tmemColumns, tmemColumns), Provenance::Computed, summary.tmemColumns > tmemColumns});
   rows.push_back({"registers", llvm::formatv("{0} of {1} per thread", launch.registers(), registerLimit),
                   share(launch.registers(), registerLimit), launch.ptxas ? Provenance::Ptxas : Provenance::Estimated,
                   launch.registers() > registerLimit, describeRegisterSplit(summary)});

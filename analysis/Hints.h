@@ -22,7 +22,9 @@ struct BudgetRow {
   std::string parts; ///< What the figure is made of: "a 48 KiB, b 96 KiB". May be empty.
 };
 
-/// Shared memory, registers, spills if ptxas ran, and blocks per SM.
+constexpr llvm::StringLiteral tensorLabel = "tensor";
+
+/// Shared memory, tensor memory if it is used, registers, spills if ptxas ran, and blocks per SM.
 std::vector<BudgetRow> budgetOf(const LaunchReport &launch, const Gpu &gpu);
 /// "line 40", or "macros.py:40" if the place is not in the file `here`.
 std::string describeLine(const SourceRange &place, const std::string &here);

@@ -1,6 +1,7 @@
-// `tl-analyze memory`: shared buffers by offset and lifetime, and registers by buffer and role.
+// `tl-analyze memory`: shared and tensor memory by offset and lifetime, and registers by buffer and role.
 #include "analysis/Hints.h"
 #include "cli/Anatomy.h"
+#include "cli/Show.h"
 #include "support/Text.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -69,6 +70,30 @@ void printShared(Terminal &terminal, const MemoryMap &map) {
       .endLine();
 }
 
+void printTensor(Terminal &terminal, const MemoryMap &map) {
+  int64_t whole = tmemColumns;
+  for (const MemoryMap::Tensor &tensor : map.tensor)
+    whole = std::max(whole, tensor.spans.back().firstColumn + tensor.spans.back().columns);
+  terminal.write("Tensor memory: ", Style::Bold)
+      .write(llvm::formatv("{0} of {1} columns", map.tensorColumns, tmemColumns),
+             whole > tmemColumns ? Style::Red : Style::Plain)
+      .write(" (computed)", Style::Dim)
+      .endLine();
+  std::vector<std::vector<Span>> rows = {headings({"buffer", "columns", "lines", "", ""})};
+  for (const MemoryMap::Tensor &tensor : map.tensor) {
+    std::vector<ColumnRange> ranges;
+    for (MemoryMap::Span span : tensor.spans)
+      ranges.emplace_back(span.firstColumn, span.firstColumn + span.columns);
+    rows.push_back({{tensor.buffer.name, Style::Cyan},
+                    {describeColumns(ranges)},
+                    {describeLines(map, tensor.first, tensor.last)},
+                    {drawColumns(ranges, whole), ranges.back().second > tmemColumns ? Style::Red : Style::Blue},
+                    {tensor.buffer.type + (tensor.parent.empty() ? "" : ", over " + tensor.parent), Style::Dim}});
+  }
+  printTable(terminal, rows);
+  terminal.endLine();
+}
+
 void printRole(Terminal &terminal, const MemoryMap &map, const MemoryMap::Role &role) {
   terminal.pad(2)
       .write(role.name + ": ", Style::Bold)
@@ -102,6 +127,8 @@ void printLaunch(Terminal &terminal, const MemoryMap &map, const analysis::Launc
   terminal.endLine();
   printShared(terminal, map);
   terminal.endLine();
+  if (!map.tensor.empty())
+    printTensor(terminal, map);
   terminal.write("Registers: ", Style::Bold).write(llvm::formatv("{0} per thread at launch", launch.registers()));
   if (launch.ptxas && launch.ptxas->spillBytes > 0)
     terminal.write(", and " + formatBytes(launch.ptxas->spillBytes) + " spilled", Style::Red);

@@ -7,6 +7,7 @@
 #include "cli/gate/Survey.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace tw::cli {
@@ -26,6 +27,30 @@ std::string padded(const std::string &text, int width) {
   return text + std::string(std::max(width - widthOf(text), 0) + 2, ' ');
 }
 
+/// A line for each buffer, in the order in which their lives begin.
+void addColumns(Listing &listing, const passes::LaunchSummary &launch) {
+  auto rangeOf = [](const passes::TmemBuffer &buffer) {
+    return ColumnRange(buffer.firstColumn, buffer.firstColumn + buffer.slotColumns * buffer.slots);
+  };
+  std::vector<passes::TmemBuffer> buffers = launch.tmemBuffers;
+  std::ranges::stable_sort(buffers, {}, [](const passes::TmemBuffer &buffer) { return buffer.liveFrom.begin.line; });
+  int64_t whole = tmemColumns;
+  for (const passes::TmemBuffer &buffer : buffers)
+    whole = std::max(whole, rangeOf(buffer).second);
+  for (const passes::TmemBuffer &buffer : buffers) {
+    std::string life = !buffer.liveFrom.isKnown() ? "throughout"
+                       : buffer.liveTo.isKnown()
+                           ? llvm::formatv("lines {0}-{1}", buffer.liveFrom.begin.line, buffer.liveTo.begin.line).str()
+                           : llvm::formatv("from line {0}", buffer.liveFrom.begin.line).str();
+    listing.remarks.push_back(
+        {launch.origin.range,
+         {{"  " + drawColumns(rangeOf(buffer), whole) + "  ",
+           rangeOf(buffer).second > tmemColumns ? Style::Red : Style::Blue},
+          {buffer.name + " ", Style::Cyan},
+          {describeColumns(rangeOf(buffer)) + ", " + (buffer.parent.empty() ? life : "over " + buffer.parent)}}});
+  }
+}
+
 void addBudget(Listing &listing, const analysis::LaunchReport &launch, const Gpu &gpu) {
   constexpr int labelWidth = 9;
   constexpr int figureWidth = 22;
@@ -42,6 +67,8 @@ void addBudget(Listing &listing, const analysis::LaunchReport &launch, const Gpu
     }
     head.push_back({nameOf(row.provenance).str(), Style::Dim});
     listing.remarks.push_back({range, std::move(head), row.parts});
+    if (row.label == analysis::tensorLabel)
+      addColumns(listing, launch.summary);
   }
 }
 
@@ -104,6 +131,26 @@ private:
 };
 
 } // namespace
+
+std::string describeColumns(llvm::ArrayRef<ColumnRange> ranges) {
+  std::vector<std::string> parts;
+  for (auto [first, end] : ranges)
+    parts.push_back(llvm::formatv("{0}-{1}", first, end - 1));
+  return llvm::join(parts, ", ");
+}
+
+std::string drawColumns(llvm::ArrayRef<ColumnRange> ranges, int64_t whole) {
+  constexpr int64_t cells = 32;
+  std::string bar;
+  for (int64_t cell = 0; cell < cells; ++cell) {
+    bool isAllowed = cell * whole < tmemColumns * cells;
+    bool isTaken = llvm::any_of(ranges, [&](ColumnRange range) {
+      return range.first * cells < (cell + 1) * whole && cell * whole < range.second * cells;
+    });
+    bar += isTaken ? (isAllowed ? "█" : "▒") : isAllowed ? "·" : " ";
+  }
+  return bar;
+}
 
 Listing annotate(const analysis::KernelReport &kernel, llvm::ArrayRef<Diagnostic> findings) {
   Listing listing{.extent = kernel.extent};

@@ -143,6 +143,17 @@ Object toJson(const MemoryMap &map, PlaceWriter place) {
                        {"last", shared.last},
                        {"sharesWith", shared.sharesWith}});
   };
+  auto spanJson = [](MemoryMap::Span span) {
+    return Object{{"firstColumn", span.firstColumn}, {"columns", span.columns}};
+  };
+  auto tensorJson = [&](const MemoryMap::Tensor &tensor) {
+    return bufferJson(tensor.buffer, place,
+                      {{"parent", validUtf8(tensor.parent)},
+                       {"spans", listOf(tensor.spans, spanJson)},
+                       {"slots", tensor.slots},
+                       {"first", tensor.first},
+                       {"last", tensor.last}});
+  };
   auto gapJson = [](MemoryMap::Gap gap) { return Object{{"offsetBytes", gap.offsetBytes}, {"bytes", gap.bytes}}; };
   return at(map.origin, place,
             {{"persistent", map.isPersistent},
@@ -156,6 +167,9 @@ Object toJson(const MemoryMap &map, PlaceWriter place) {
              {"statements", listOf(map.statements, [&](const SourceRange &range) { return placeOf(range, place); })},
              {"shared", listOf(map.shared, sharedJson)},
              {"gaps", listOf(map.gaps, gapJson)},
+             {"tensorColumns", map.tensorColumns},
+             {"limitColumns", tmemColumns},
+             {"tensor", listOf(map.tensor, tensorJson)},
              {"roles", listOf(map.roles, [&](const MemoryMap::Role &role) { return roleJson(role, place); })}});
 }
 

@@ -1,5 +1,7 @@
 #include "analysis/anatomy/Outline.h"
+#include "facts/Indices.h"
 #include "facts/RegisterLifetimes.h"
+#include "ir/Blackwell.h"
 #include "ir/Location.h"
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
@@ -14,6 +16,24 @@ namespace tw::anatomy {
 namespace {
 
 bool isVariable(Value root) { return tile::bufferTypeOf(root).getRank() == 0; }
+
+/// Adds the columns of its allocation's first slot that an access to tensor memory may reach.
+void markColumns(tile::RegionOp region, facts::Indices &indices, std::set<int64_t> &columns) {
+  constexpr int64_t columnBits = 32;
+  tile::BufferType type = region.getBufferType();
+  SmallVector<int64_t, 3> low, high;
+  for (auto [offset, extent, size] : llvm::zip_equal(region.getOffsets(), region.getExtents(), type.getShape())) {
+    facts::Range starts = indices.rangeOf(offset);
+    low.push_back(std::clamp<int64_t>(starts.low, 0, size - 1));
+    high.push_back(std::clamp<int64_t>(std::min(starts.high, size) + extent - 1, low.back(), size - 1));
+  }
+  int64_t rowColumns = blackwell::TmemShape(type).rowColumns;
+  int64_t first = blackwell::TmemShape::bitOf(type, low) / columnBits;
+  int64_t last = blackwell::TmemShape::bitOf(type, high) / columnBits;
+  for (int64_t column = first; column <= std::min<int64_t>(last, first + tmemColumns); ++column)
+    if (column % rowColumns >= first % rowColumns && column % rowColumns <= last % rowColumns)
+      columns.insert(blackwell::overlayColumnOf(region) + column);
+}
 
 class Mapper {
 public:
@@ -34,6 +54,7 @@ public:
     findStatements();
     addShared();
     addTotals();
+    addTensors();
     for (const Pipeline::Role &role : rolesOf(launch_, summary_))
       addRole(role);
     return std::move(map_);
@@ -84,12 +105,22 @@ private:
         map_.statements.begin());
   }
 
+  std::pair<int, int> statementsBetween(const SourceRange &from, const SourceRange &to) const {
+    int last = static_cast<int>(map_.statements.size()) - 1;
+    int first = std::min(countBefore(from.begin.line), last);
+    return {first, to.isKnown() ? std::max(countBefore(to.begin.line + 1) - 1, first) : last};
+  }
+
   MemoryMap::Buffer describe(tile::AllocOp alloc) const {
-    MemoryMap::Buffer buffer{alloc.getName().str(), ir::originOf(alloc.getLoc()),
-                             formatShape(alloc.getType().getShape()) + " " + nameOf(alloc.getType().getDType()).str(),
-                             alloc.getName().contains('.')};
+    return describe(alloc, alloc.getName(), [&](const facts::Access &access) { return access.root == alloc; });
+  }
+
+  MemoryMap::Buffer describe(Value value, StringRef name, function_ref<bool(const facts::Access &)> isOwn) const {
+    tile::BufferType type = tile::bufferTypeOf(value);
+    MemoryMap::Buffer buffer{name.str(), ir::originOf(value.getLoc()),
+                             formatShape(type.getShape()) + " " + nameOf(type.getDType()).str(), name.contains('.')};
     for (const facts::Access &access : accesses_)
-      if (auto statement = statements_.find(access.op()); access.root == alloc && statement != statements_.end()) {
+      if (auto statement = statements_.find(access.op()); isOwn(access) && statement != statements_.end()) {
         if (access.reads)
           buffer.reads.push_back(statement->second);
         if (access.writes)
@@ -103,7 +134,7 @@ private:
   }
 
   /// The author's roles run side by side, so a buffer that several of them use is kept for as long as any runs.
-  void keepAcrossRoles(tile::AllocOp alloc, MemoryMap::Shared &shared) const {
+  void keepAcrossRoles(tile::AllocOp alloc, int &first, int &last) const {
     auto isInRole = [](Operation *op) {
       auto role = op->getParentOfType<tile::RoleOp>();
       return role && !role->hasAttr(passes::attrs::added);
@@ -119,16 +150,15 @@ private:
       return;
     for (auto [op, statement] : statements_)
       if (isInRole(op)) {
-        shared.first = std::min(shared.first, statement);
-        shared.last = std::max(shared.last, statement);
+        first = std::min(first, statement);
+        last = std::max(last, statement);
       }
   }
 
   void addShared() {
     Outline outline = outlineOf(launch_, summary_);
-    int lastStatement = static_cast<int>(map_.statements.size()) - 1;
     for (auto alloc : launch_.getOps<tile::AllocOp>()) {
-      if (!alloc.getOffset())
+      if (!alloc.getOffset() || alloc.getType().getScope() != tile::Scope::Shared)
         continue;
       MemoryMap::Shared shared{describe(alloc),
                                alloc.getArrivals().has_value(),
@@ -142,10 +172,8 @@ private:
                each.offsetBytes == shared.offsetBytes;
       });
       assert(planned != summary_.buffers.end() && "the summary lists each buffer that has an offset");
-      shared.first = std::min(countBefore(planned->liveFrom.begin.line), lastStatement);
-      shared.last = planned->liveTo.isKnown() ? std::max(countBefore(planned->liveTo.begin.line + 1) - 1, shared.first)
-                                              : lastStatement;
-      keepAcrossRoles(alloc, shared);
+      std::tie(shared.first, shared.last) = statementsBetween(planned->liveFrom, planned->liveTo);
+      keepAcrossRoles(alloc, shared.first, shared.last);
       if (Outline::Staged staged = outline.buffers.lookup(alloc);
           staged.isByHand && shared.tileBytes == shared.slotBytes) {
         shared.slots = outline.pipeline.buffers[staged.number].slots;
@@ -184,6 +212,64 @@ private:
       covered = std::max(covered, end);
     }
     map_.reusedBytes = map_.bufferBytes + map_.barrierBytes + map_.paddingBytes - map_.sharedBytes;
+  }
+
+  /// The allocation or overlay through which an access to tensor memory goes.
+  Value declarationOf(const facts::Access &access) const {
+    Value buffer = access.operand->get();
+    auto isListed = [&](const passes::TmemBuffer &each) { return each.origin == ir::originOf(buffer.getLoc()); };
+    while (buffer != access.root &&
+           !(buffer.getDefiningOp<tile::ViewOp>() && llvm::any_of(summary_.tmemBuffers, isListed)))
+      buffer = buffer.getDefiningOp()->getOperand(0);
+    return buffer;
+  }
+
+  std::vector<MemoryMap::Span> spansOfOverlay(const passes::TmemBuffer &planned, tile::AllocOp alloc,
+                                              ArrayRef<facts::Access> uses) {
+    facts::Indices indices;
+    std::set<int64_t> columns;
+    for (const facts::Access &access : uses)
+      markColumns(tile::regionOf(access.operand->get()), indices, columns);
+    std::vector<MemoryMap::Span> spans;
+    for (int64_t slot = 0; slot < planned.slots; ++slot)
+      for (int64_t column : columns) {
+        column +=
+            static_cast<int64_t>(alloc.getOffset().value_or(0)) + slot * blackwell::TmemShape(alloc.getType()).columns;
+        if (spans.empty() || spans.back().firstColumn + spans.back().columns != column)
+          spans.push_back({column, 0});
+        ++spans.back().columns;
+      }
+    return spans;
+  }
+
+  void addTensors() {
+    map_.tensorColumns = summary_.tmemColumns;
+    for (const passes::TmemBuffer &planned : summary_.tmemBuffers) {
+      auto isOwn = [&](const facts::Access &access) {
+        return access.scope == tile::Scope::Tmem && ir::originOf(declarationOf(access).getLoc()) == planned.origin;
+      };
+      SmallVector<facts::Access> uses = llvm::filter_to_vector(accesses_, isOwn);
+      MemoryMap::Tensor tensor{{planned.name, planned.origin},
+                               planned.parent,
+                               {{planned.firstColumn, planned.slotColumns * planned.slots}},
+                               planned.slots};
+      std::tie(tensor.first, tensor.last) = statementsBetween(planned.liveFrom, planned.liveTo);
+      if (!uses.empty()) {
+        tensor.buffer = describe(declarationOf(uses.front()), planned.name, isOwn);
+        keepAcrossRoles(facts::allocOf(uses.front().root), tensor.first, tensor.last);
+      }
+      auto statements = llvm::to_vector(llvm::concat<int>(tensor.buffer.reads, tensor.buffer.writes));
+      if (!planned.parent.empty() && !statements.empty()) {
+        tensor.spans = spansOfOverlay(planned, facts::allocOf(uses.front().root), uses);
+        tensor.slots = 1;
+        tensor.first = std::ranges::min(statements);
+        tensor.last = std::ranges::max(statements);
+      }
+      map_.tensor.push_back(std::move(tensor));
+    }
+    std::ranges::stable_sort(map_.tensor, {}, [](const MemoryMap::Tensor &each) {
+      return std::tuple(!each.parent.empty(), each.spans.front().firstColumn, each.first);
+    });
   }
 
   void addRole(const Pipeline::Role &from) {

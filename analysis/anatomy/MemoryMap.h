@@ -1,4 +1,5 @@
-// Where a launch keeps its buffers, and during which statements: in shared memory, and in each role's registers.
+// Where a launch keeps its buffers, and during which statements: in shared and tensor memory, and in each role's
+// registers.
 //
 // Invariant: the buffers, the barriers and the padding, less what is reused, come to exactly the launch's bytes.
 #pragma once
@@ -38,6 +39,20 @@ struct MemoryMap {
     int64_t bytes = 0;
   };
 
+  struct Span {
+    int64_t firstColumn = 0;
+    int64_t columns = 0;
+  };
+
+  struct Tensor {
+    Buffer buffer;
+    std::string parent; ///< The allocation that an overlay lies over; else empty.
+    /// All of an allocation. Of an overlay, the columns that it may touch.
+    std::vector<Span> spans;
+    int64_t slots = 1;
+    int first = 0, last = 0; ///< As for `Shared`; an overlay's are its first use and its last.
+  };
+
   struct Held {
     Buffer buffer;
     int64_t registers = 0; ///< In each thread.
@@ -67,6 +82,8 @@ struct MemoryMap {
   std::vector<SourceRange> statements;
   std::vector<Shared> shared; ///< By offset.
   std::vector<Gap> gaps;
+  int64_t tensorColumns = 0;  ///< What the block allocates.
+  std::vector<Tensor> tensor; ///< Allocations by column, and then overlays.
   std::vector<Role> roles;
 };
 

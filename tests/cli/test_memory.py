@@ -88,3 +88,20 @@ def test_the_parts_make_the_whole(analyze, name):
     assert launch["reusedBytes"] >= 0
     for buffer in launch["shared"]:
         assert all(buffer["first"] <= row <= buffer["last"] for row in buffer["reads"] + buffer["writes"])
+
+
+def test_tensor_memory_is_drawn_by_column(analyze):
+    path = "tests/cases/faults/tensor_memory_overlay_clobbers_ok.py"
+    launch, shared = launch_of(analyze, path)
+    tensor = {buffer["name"]: buffer for buffer in launch["tensor"]}
+    assert (launch["tensorColumns"], launch["limitColumns"]) == (256, 512)
+    assert {name: [tuple(span.values()) for span in buffer["spans"]] for name, buffer in tensor.items()} == {
+        "scores": [(128, 0)],
+        "acc": [(64, 128)],
+        "packed": [(64, 0)],
+    }
+    assert tensor["packed"]["parent"] == "scores"
+    assert launch["statements"][tensor["packed"]["first"]]["text"].startswith("T.copy(narrow, packed")
+    assert not shared.keys() & tensor.keys()
+    assert "████" + 28 * "·" + "  (128, 256) float16, over scores" in analyze("memory", path, "--no-ptxas").out
+    assert 8 * "·" + "████" + 20 * "·" + "  acc 128-191, lines" in analyze("show", path, "--no-ptxas").out

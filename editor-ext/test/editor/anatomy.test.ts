@@ -10,6 +10,7 @@ const editor = useEditor({
   files: {
     "gemm.py": example("gemm.py").replace("tile_n=256, tile_k=64", "tile_n=128, tile_k=32"),
     "chained.py": chained,
+    "overlay.py": fs.readFileSync(path.join(root, "tests/cases/faults/tensor_memory_overlay_clobbers_ok.py"), "utf8"),
     "by_hand.py": example("matmul/warp_specialized.py").replace("T.wait_wgmma(0)", "T.wait_wgmma(0)  # <b>x</b>"),
   },
 });
@@ -117,4 +118,15 @@ editor.test("the pipeline shows roles written by hand, and what ends each wait",
   await editor.page.keyboard.press("ArrowDown");
   await editor.page.keyboard.press("Enter");
   await editor.cursorIsOn(lineOf(example("matmul/warp_specialized.py"), "T.wgmma_gemm"));
+});
+
+editor.test("the memory view draws the columns of tensor memory, and an overlay on those that it touches", async () => {
+  const view = await show("overlay.py", "Memory");
+  const tensor = view.getByRole("region", { name: "Tensor memory" });
+  await tensor.getByText("256 of 512 columns").waitFor();
+  await tensor.getByRole("button", { name: "scores, 128 columns" }).waitFor();
+  await tensor.getByRole("button", { name: "packed, 64 columns" }).waitFor();
+  await tensor.getByText(/over scores/).waitFor();
+  await tensor.scrollIntoViewIfNeeded();
+  await editor.screenshot("memory-tensor");
 });

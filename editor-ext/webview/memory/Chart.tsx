@@ -14,6 +14,8 @@ export interface Block {
   first: number;
   last: number;
   stages: number;
+  /** It is drawn on top of another. */
+  isOverlay?: boolean;
   caption: string;
   details: ComponentChildren;
 }
@@ -28,6 +30,23 @@ interface ChartProps {
   limit: number;
   format: (amount: number) => string;
   caret: Caret | null;
+}
+
+type Lifetime = Pick<Block, "first" | "last">;
+
+export function linesOf(statements: Place[], { first, last }: Lifetime): string {
+  const [from, to] = [first, last].map((row) => statements[row]).map((place) => (place ? lineOf(place) : 0));
+  return from === to ? String(from) : `${from ?? 0}–${to ?? 0}`;
+}
+
+/** The statements that use these buffers, and the heads of the blocks around those. */
+export function statementsAround(statements: Place[], buffers: (Buffer & Lifetime)[]): number[] {
+  const used = new Set(buffers.flatMap(({ reads, writes, first, last }) => [...reads, ...writes, first, last]));
+  const holdsUse = (indent: number, row: number) => {
+    const end = statements.findIndex((place, at) => at > row && place.indent <= indent);
+    return [...used].some((at) => at > row && (end < 0 || at < end));
+  };
+  return statements.flatMap(({ indent }, row) => (used.has(row) || holdsUse(indent, row) ? [row] : []));
 }
 
 function ticksUpTo(extent: number): number[] {
@@ -80,7 +99,7 @@ export function Chart({ statements, shown, blocks, gaps = [], extent, limit, for
             style={{ left: percent(start, extent), width: percent(size, extent) }}
           />
         ))}
-        {blocks.map(({ buffer, color, start, size, first, last, stages, caption }, index) => {
+        {blocks.map(({ buffer, color, start, size, first, last, stages, isOverlay, caption }, index) => {
           const top = rowsBefore(first);
           const touches = shown.filter(
             (row) => row >= first && row <= last && (buffer.writes.includes(row) || buffer.reads.includes(row)),
@@ -89,7 +108,7 @@ export function Chart({ statements, shown, blocks, gaps = [], extent, limit, for
             <button
               key={index}
               type="button"
-              class={`an-tinted me-block ${buffer.name === lit ? "me-lit" : ""}`}
+              class={`an-tinted me-block ${isOverlay ? "me-overlay" : ""} ${buffer.name === lit ? "me-lit" : ""}`}
               aria-label={`${buffer.name}, ${caption}`}
               style={{
                 "--hue": color,

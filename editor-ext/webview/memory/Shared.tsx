@@ -1,19 +1,14 @@
 // Shared memory: how much of the target's is taken, then each buffer by offset and lifetime.
 import type { LaunchInfo } from "../../src/kernels";
-import { formatBytes, formatCount, isAt, lineOf, percent } from "../anatomy/parts";
+import { formatBytes, formatCount, isAt, percent } from "../anatomy/parts";
 import { type Caret, categorical, Icon, SourceLink } from "../shared";
-import { type Block, Chart, ChartKey } from "./Chart";
+import { type Block, Chart, ChartKey, linesOf, statementsAround } from "./Chart";
 import type { MemoryMap, SharedBuffer } from "./types";
 
 const barrierColor = "#999999";
 
 function sizeOf({ tileBytes, slots }: SharedBuffer): string {
   return formatBytes(tileBytes) + (slots > 1 ? ` × ${slots}` : "");
-}
-
-function linesOf(map: MemoryMap, { first, last }: SharedBuffer): string {
-  const [from, to] = [first, last].map((row) => map.statements[row]).map((place) => (place ? lineOf(place) : 0));
-  return from === to ? String(from) : `${from ?? 0}–${to ?? 0}`;
 }
 
 function partnersOf(map: MemoryMap, buffer: SharedBuffer): string {
@@ -41,7 +36,7 @@ function blocksOf(map: MemoryMap): Block[] {
         {formatBytes(buffer.tileBytes)}
         {buffer.slots > 1 && ` in each of ${buffer.slots} stages`}, at offset {buffer.offsetBytes}
         <br />
-        Kept during lines {linesOf(map, buffer)}
+        Kept during lines {linesOf(map.statements, buffer)}
         {buffer.sharesWith.length > 0 && <div>Shares its bytes with {partnersOf(map, buffer)}</div>}
         {buffer.added && <div class="tw-muted">Added by the compiler</div>}
       </>
@@ -89,13 +84,6 @@ export function Shared({
   const blocks = blocksOf(map);
   const barriers = map.shared.filter(({ barrier }) => barrier);
   const excess = map.sharedBytes - map.limitBytes;
-  const used = new Set(map.shared.flatMap(({ reads, writes, first, last }) => [...reads, ...writes, first, last]));
-  // Of the other statements, only the heads of the blocks around these are shown.
-  const holdsUse = (indent: number, row: number) => {
-    const end = map.statements.findIndex((place, at) => at > row && place.indent <= indent);
-    return [...used].some((at) => at > row && (end < 0 || at < end));
-  };
-  const shown = map.statements.flatMap(({ indent }, row) => (used.has(row) || holdsUse(indent, row) ? [row] : []));
   const parts = [
     `${formatBytes(map.bufferBytes)} of buffers`,
     map.barrierBytes > 0 && ` + ${formatBytes(map.barrierBytes)} of barriers`,
@@ -130,7 +118,7 @@ export function Shared({
         <>
           <Chart
             statements={map.statements}
-            shown={shown}
+            shown={statementsAround(map.statements, map.shared)}
             blocks={blocks}
             gaps={map.gaps.map(({ offsetBytes, bytes }) => ({ start: offsetBytes, size: bytes }))}
             extent={
@@ -171,7 +159,7 @@ export function Shared({
                       </td>
                       <td class="tw-number">{formatBytes(buffer.offsetBytes)}</td>
                       <td class="tw-number">{sizeOf(buffer)}</td>
-                      <td class="tw-number">{linesOf(map, buffer)}</td>
+                      <td class="tw-number">{linesOf(map.statements, buffer)}</td>
                       <td class="tw-muted">
                         {buffer.type}
                         {buffer.sharesWith.length > 0 && `; shares with ${partnersOf(map, buffer)}`}
@@ -187,7 +175,7 @@ export function Shared({
                   </td>
                   <td class="tw-number">{formatBytes(barriers[0].offsetBytes)}</td>
                   <td class="tw-number">{formatBytes(map.barrierBytes)}</td>
-                  <td class="tw-number">{linesOf(map, barriers[0])}</td>
+                  <td class="tw-number">{linesOf(map.statements, barriers[0])}</td>
                   <td class="tw-muted">{barriers.map(({ name }) => name).join(", ")}</td>
                 </tr>
               )}

@@ -21,6 +21,15 @@ export interface SharedBuffer extends Buffer {
   sharesWith: number[];
 }
 
+export interface TensorBuffer extends Buffer {
+  /** The allocation that an overlay lies over; else empty. */
+  parent: string;
+  spans: { firstColumn: number; columns: number }[];
+  slots: number;
+  first: number;
+  last: number;
+}
+
 export interface Role {
   name: string;
   firstThread: number;
@@ -44,6 +53,9 @@ export interface MemoryMap extends Placed {
   statements: Place[];
   shared: SharedBuffer[];
   gaps: { offsetBytes: number; bytes: number }[];
+  tensorColumns: number;
+  limitColumns: number;
+  tensor: TensorBuffer[];
   roles: Role[];
 }
 
