@@ -16,6 +16,8 @@ BACKENDS = {
     "gpu_80": ("gpu", "sm_80"),
     "gpu_90a": ("gpu", "sm_90a"),
 }
+# A test asks for these by parametrising `check`.
+BLACKWELL_BACKENDS = {f"{on}_{arch}": (on, f"sm_{arch}") for on in ("tile", "sim", "gpu") for arch in ("100a", "120")}
 
 
 @pytest.fixture
@@ -57,7 +59,8 @@ def gpu_problems(analyze, tmp_path_factory):
     folder = tmp_path_factory.mktemp("probe")
     np.save(folder / "x.npy", np.zeros((1, 32), np.float16))
     command = ["run", "examples/softmax.py", "--on", "gpu", "--in", folder / "x.npy", "--out-dir", folder]
-    results = {target: analyze(*command, "--target", target, expect=None) for target in ("sm_80", "sm_89", "sm_90a")}
+    targets = ("sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120")
+    results = {target: analyze(*command, "--target", target, expect=None) for target in targets}
     return {target: result.err.strip() for target, result in results.items() if result.code == 3}
 
 
@@ -68,7 +71,7 @@ def check(request, run):
     `expected` is an array, or a dictionary from the name of each file that is written. `fp8` raises
     sm_80 to the first target with fp8 tensor cores.
     """
-    on, backend_target = BACKENDS[request.param]
+    on, backend_target = (BACKENDS | BLACKWELL_BACKENDS)[request.param]
 
     def compare(kernel, inputs, expected, *flags, tolerance=None, fp8=False, **values):
         target = "sm_89" if fp8 and backend_target == "sm_80" else backend_target
