@@ -10,6 +10,8 @@ from pathlib import Path
 
 from bench import compile_time, exports, gate, simulator
 from bench.bits import command as bits
+from bench.blackwell import command as blackwell
+from bench.blackwell import timing as blackwell_speed
 from bench.cases import CASES
 from bench.corpus import command as corpus
 from bench.editor import command as editor
@@ -23,6 +25,8 @@ from bench.suites import command as suites
 INCOMPLETE = 3
 COMMANDS = {
     "bits": bits.main,
+    "blackwell": blackwell.main,
+    "blackwell-speed": blackwell_speed.main,
     "corpus": corpus.main,
     "editor": editor.main,
     "exports": exports.main,

@@ -1,0 +1,1 @@
+"""Checks kernels for Blackwell with no GPU, and times them with one."""
