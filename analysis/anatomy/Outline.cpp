@@ -1,5 +1,6 @@
 #include "analysis/anatomy/Outline.h"
 
+#include "ir/Blackwell.h"
 #include "ir/Holds.h"
 #include "ir/Location.h"
 #include "ir/Scalars.h"
@@ -31,7 +32,7 @@ bool synchronizes(Operation *root) {
       ->walk([](Operation *op) {
         return isa<tile::AwaitOp, tile::ArriveOp, tile::SignalOp, tile::SyncOp, tile::WaitOp, tile::CommitOp,
                    tile::TmaLoadOp, tile::TmaStoreOp, tile::PeerCopyOp, thread::NamedBarrierOp, thread::GridSyncOp,
-                   thread::ClusterArriveOp, thread::ClusterWaitOp>(op)
+                   thread::ClusterArriveOp, thread::ClusterWaitOp, blackwell::CommitOp>(op)
                    ? WalkResult::interrupt()
                    : WalkResult::advance();
       })
@@ -57,11 +58,13 @@ std::string namesOf(ArrayRef<facts::Access> accesses, function_ref<bool(const fa
 
 Step describeWork(Operation *op, ArrayRef<facts::Access> accesses) {
   for (const facts::Access &access : accesses)
-    if (Operation *gemm = access.op(); isa<tile::GemmOp, tile::MmaOp>(gemm))
+    if (Operation *gemm = access.op(); isa<tile::GemmOp, tile::MmaOp, blackwell::GemmOp, blackwell::ScaledStepOp>(gemm))
       return {Kind::Gemm,
               llvm::formatv("{0} += {1} @ {2}", passes::authorsName(gemm->getOperand(2)),
                             passes::authorsName(gemm->getOperand(0)), passes::authorsName(gemm->getOperand(1))),
-              facts::isByWgmma(access) || gemm->hasAttr("wgmma") ? "wgmma" : "mma"};
+              isa<blackwell::GemmOp>(gemm)                         ? "tcgen05"
+              : facts::isByWgmma(access) || gemm->hasAttr("wgmma") ? "wgmma"
+                                                                   : "mma"};
   auto names = [&](bool writes, std::optional<tile::Scope> scope = {}) {
     return namesOf(accesses, [&](const facts::Access &access) {
       return (writes ? access.writes && isWork(access) : access.reads) &&
@@ -222,6 +225,9 @@ private:
           return at(Kind::Signal, bytes ? "expect bytes at" : "signal", mbarrierOf(arrive.getBarriers()),
                     bytes ? formatBytes(static_cast<int64_t>(*bytes)) : "");
         })
+        .Case([&](blackwell::CommitOp commit) {
+          return at(Kind::Signal, "signal", mbarrierOf(commit.getBarriers()), "once the gemms end");
+        })
         .Case([&](tile::WaitOp wait) { return describeDrain(wait); })
         .Case([&](tile::SyncOp) { return Step{Kind::Sync, "sync", formatCount(ir::threadsOf(op).count, "thread")}; })
         .Case([&](thread::NamedBarrierOp meeting) { return describeMeeting(meeting); })
@@ -235,13 +241,15 @@ private:
     SmallVector<facts::Access> accesses = facts::accessesOf(op);
     // One thread issues a bulk copy for all the roles that come to it.
     bool isOthers = !op->hasAttr(passes::attrs::byWarp) &&
-                    isa<tile::TmaLoadOp, tile::TmaStoreOp, tile::PeerCopyOp>(op) &&
+                    isa<tile::TmaLoadOp, tile::TmaStoreOp, tile::PeerCopyOp, blackwell::GemmOp>(op) &&
                     ir::threadsOf(op).first < role_->firstThread;
     if (isOthers || llvm::none_of(accesses, isWork))
       return;
     Step step = describeWork(op, accesses);
     if (auto load = dyn_cast<tile::TmaLoadOp>(op))
       step.barrier = mbarrierOf(load.getBarriers());
+    if (auto cancel = dyn_cast<blackwell::CancelOp>(op))
+      step.barrier = mbarrierOf(cancel.getBarriers());
     if (auto copy = dyn_cast<tile::PeerCopyOp>(op); copy && copy.getBarriers())
       step.barrier = mbarrierOf(copy.getBarriers());
     // What the compiler made of one statement is one step, which its main part names.

@@ -3,6 +3,7 @@
 #include "facts/Formula.h"
 #include "ir/Thread.h"
 #include "passes/Pass.h"
+#include "passes/blackwell/Tmem.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -259,7 +260,9 @@ private:
     bool onlyExpects = op.getKind() == tile::Signal::Expect;
     int64_t bytes = op.getBytes() ? demand(op.getBytes(), INT32_MAX) : 0;
     Action &action = addAt(Action::Kind::Arrive, onlyExpects ? nullptr : op, op.getBarriers(), op.getIndex());
-    action.amount = onlyExpects ? 0 : std::ssize(threads_);
+    // In a pair, both blocks signal the same rank, and the leader is the one that is followed.
+    int64_t senders = !isPair_ || !op.getRank() ? 1 : valueOf(op.getRank()) == 0 ? 2 : 0;
+    action.amount = onlyExpects ? 0 : std::ssize(threads_) * senders;
     action.bytes = bytes * std::ssize(threads_);
     action.queue = op.getKind() == tile::Signal::ArriveAfterCopies ? Strand::Queue::Copies : Strand::Queue::None;
   }
@@ -285,6 +288,14 @@ private:
               addAt(Action::Kind::Arrive, each.getExpectBytes() ? nullptr : op, each.getBarriers(), each.getIndex());
           action.amount = each.getExpectBytes() ? std::ssize(threads_) : warps();
           action.bytes = static_cast<int64_t>(each.getExpectBytes().value_or(0));
+        })
+        .Case([&](blackwell::CommitOp commit) {
+          addAt(Action::Kind::Arrive, op, commit.getBarriers(), commit.getIndex()).amount =
+              threads_.front() == ir::threadsOf(op).first ? 1 : 0;
+        })
+        .Case([&](blackwell::CancelOp cancel) {
+          constexpr int64_t answerBytes = 16;
+          addAt(Action::Kind::Arrive, op, cancel.getBarriers(), cancel.getIndex()).bytes = -answerBytes;
         })
         .Case([&](tile::WaitOp wait) {
           Action &action = add(Action::Kind::Drain, op);
@@ -333,6 +344,7 @@ private:
     if (load && !load.getAnnounces()) {
       tile::RegionOp dest = tile::regionOf(load.getDest());
       action.bytes = -llvm::product_of(dest.getExtents(), int64_t{bytesOf(dest.getBufferType().getDType())});
+      action.bytes *= op->hasAttr(blackwell::toLeaderAttr) ? 2 : 1;
     }
     auto gemm = dyn_cast<tile::GemmOp>(op);
     if (copiesAsynchronously(op)) {
@@ -345,6 +357,7 @@ private:
 
   const Outline &outline_;
   tile::LaunchOp launch_;
+  bool isPair_ = passes::isPair(launch_);
   const Pipeline::Role &role_;
   const DenseMap<Operation *, int> &steps_;
   const Gpu &gpu_;

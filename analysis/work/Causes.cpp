@@ -1,6 +1,7 @@
 #include "analysis/work/Causes.h"
 
 #include "facts/Accesses.h"
+#include "ir/Blackwell.h"
 #include "ir/Location.h"
 #include "ir/Thread.h"
 
@@ -33,7 +34,7 @@ std::string describe(Operation *op) {
     return found ? facts::nameOf(found->operand->get()).str() : "memory";
   };
   return TypeSwitch<Operation *, std::string>(op)
-      .Case<tile::GemmOp, tile::MmaOp>([&](auto) { return "the gemm into " + name(true); })
+      .Case<tile::GemmOp, tile::MmaOp, blackwell::GemmOp>([&](auto) { return "the gemm into " + name(true); })
       .Case<tile::ReduceOp, tile::ScanOp, tile::FinalizeOp>([&](auto) { return "the reduction into " + name(true); })
       .Case<tile::LoadOp>([&](auto) { return "the load from " + name(false); })
       .Case<tile::StoreOp, tile::FillOp, tile::AccumulateOp>([&](auto) { return "the store to " + name(true); })

@@ -2,6 +2,7 @@
 
 #include "analysis/work/Census.h"
 #include "facts/Accesses.h"
+#include "ir/Blackwell.h"
 #include "ir/Location.h"
 #include "ir/Thread.h"
 
@@ -43,6 +44,8 @@ std::optional<Arithmetic> arithmeticOf(Operation *op) {
     double products = static_cast<double>(gemm.getM() * gemm.getN() * gemm.getK()) / (gemm.getMetadata() ? 2 : 1);
     return Arithmetic{Kind::Gemm, gemm.getNibbles() ? DType::Int4 : dtypeOf(gemm.getA()), 2 * products};
   }
+  if (auto gemm = dyn_cast<blackwell::GemmOp>(op))
+    return Arithmetic{Kind::Gemm, dtypeOf(gemm.getA()), volumeOf(gemm.getC()) * gemm.getK() * (gemm.getPair() ? 4 : 2)};
   if (auto mma = dyn_cast<tile::MmaOp>(op))
     return Arithmetic{Kind::Gemm, mma.getNibbles() ? DType::Int4 : dtypeOf(mma.getA()), flopsForEachLane(mma)};
   if (isa<tile::ReduceOp, tile::ScanOp>(op)) {

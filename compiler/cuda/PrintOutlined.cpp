@@ -30,9 +30,11 @@ std::optional<Outlined> Outlined::after(blackwell::OutlineOp marker) {
       return;
     auto array = dyn_cast<thread::ArrayType>(value.getType());
     auto follows = [&](Operation *user) { return mayFollow(marker, user); };
+    // An array that the compiler added, and that is used only here, is set before it is read.
+    auto isFresh = [](thread::ArrayOp op) { return op->hasAttr(blackwell::ownAttr) || op.getName().contains('.'); };
     if (!array)
       function.values.insert(value);
-    else if (!repeats && llvm::all_of(value.getUsers(), isInside))
+    else if ((!repeats || isFresh(value.getDefiningOp<thread::ArrayOp>())) && llvm::all_of(value.getUsers(), isInside))
       function.ownArrays.insert(value);
     else if (!repeats && array.getSize() == 1 && llvm::none_of(value.getUsers(), follows))
       function.copiedArrays.insert(value);

@@ -19,6 +19,9 @@ constexpr llvm::StringLiteral clusterBarrierAttr = "blackwell.cluster_barrier";
 constexpr llvm::StringLiteral toLeaderAttr = "blackwell.to_leader";
 /// On a `tile.launch`: the warp that allocates tensor memory, if it is not warp 0.
 constexpr llvm::StringLiteral allocWarpAttr = "blackwell.alloc_warp";
+/// On the `tile.alloc` and `thread.array` of a buffer that a `T.device_func` allocates: no call needs what the last
+/// left.
+constexpr llvm::StringLiteral ownAttr = "blackwell.own";
 
 /// Where the elements of a buffer in tensor memory lie. A row takes a lane, packed from the low bits of its first
 /// column on. Each 128 rows, and each matrix of the leading axes, take the next columns. A buffer of 64 rows has the

@@ -51,6 +51,18 @@ Known evaluate(Operation *op, ArrayRef<Known> in) {
       .Default(Known());
 }
 
+/// What the load gives, if it reads a variable that all threads set once, before it; else null.
+Value soleValueOf(Operation *op) {
+  auto load = dyn_cast<tile::LoadOp>(op);
+  if (!load || !load.getIndices().empty() || load.getBuffer().getType().getScope() != tile::Scope::Local)
+    return {};
+  auto others = llvm::make_filter_range(load.getBuffer().getUsers(), std::not_fn(llvm::IsaPred<tile::LoadOp>));
+  auto store = llvm::hasSingleElement(others) ? dyn_cast<tile::StoreOp>(*others.begin()) : nullptr;
+  bool isBefore = store && isa<tile::LaunchOp>(store->getParentOp()) &&
+                  store->isBeforeInBlock(store->getBlock()->findAncestorOpInBlock(*op));
+  return isBefore ? store.getValue() : Value();
+}
+
 /// Works out integers for each thread of a block, as far as its index decides them.
 class ThreadValues {
 public:
@@ -91,6 +103,8 @@ private:
   bool isSourceOrFollows(Operation *op) {
     if (isa<tile::ThreadIdOp, thread::ElectOp>(op))
       return true;
+    if (Value stored = soleValueOf(op))
+      return followsThread(stored);
     if (auto branch = dyn_cast<scf::IfOp>(op))
       return followsThread(branch.getCondition()) || isSourceOrFollows(branch.thenYield()) ||
              isSourceOrFollows(branch.elseYield());
@@ -102,6 +116,8 @@ private:
     Operation *op = result.getOwner();
     if (isa<tile::ThreadIdOp>(op))
       return APInt(32, thread);
+    if (Value stored = soleValueOf(op))
+      return of(stored, thread);
     // Any one lane would do.
     if (isa<thread::ElectOp>(op))
       return APInt(1, thread % warpSize == 0);

@@ -156,9 +156,13 @@ Value transposeScales(Call &call) {
 
 Value deviceFunction(Call &call) {
   return call.python.make<BlockRequest>([](Tracer &tracer, Tracer::Body body) {
-    if (tracer.allowsTileOperation("T.device_func"))
-      blackwell::OutlineOp::create(tracer.builder, tracer.here());
+    if (!tracer.allowsTileOperation("T.device_func"))
+      return body();
+    blackwell::OutlineOp::create(tracer.builder, tracer.here());
+    mlir::Operation *before = tracer.launch->lastAllocation;
     body();
+    for (mlir::Operation *own = tracer.launch->lastAllocation; own != before; own = own->getPrevNode())
+      own->setAttr(blackwell::ownAttr, tracer.builder.getUnitAttr());
   });
 }
 

@@ -42,6 +42,7 @@ constexpr std::array namedChoices = {
     Choice{"rename", 0, 1},
     Choice{"gathers", 0, 2},
     Choice{"producer-registers", 24, 128},
+    Choice{"tmem", 0, 1},
 };
 
 struct Attempt {
@@ -151,8 +152,6 @@ llvm::Error Tuning::set(StringRef assignment) {
     return read(persistent, 0, 1);
   if (name == "staged-stores")
     return read(stagedStores, 0, 1);
-  if (name == "tmem")
-    return read(choices["tmem"], 0, 1);
   if (name == "stages")
     return read(stages, 1, 32);
   if (name == "tile-group")

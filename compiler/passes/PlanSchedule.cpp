@@ -156,6 +156,9 @@ private:
       int64_t before = planSharedMemory(launch_).totalBytes;
       // After the last loop, the tile can lie over that loop's buffers.
       bool overlays = copy->getParentOp() == launch_;
+      // A persistent block stores from tensor memory during the next tile's gemms, which gains more than a staged tile.
+      if (isInTmem(copy.getSource()) && launch_->hasAttr(attrs::roles) && obstacleToPersistence().empty())
+        overlays = false;
       int64_t after = overlays ? std::max(before, tile->sizeBytes()) : before + tile->sizeBytes();
       if (blocksThatFit(after) < std::clamp(blocksThatFit(before), 1, std::max(blocks_, maxPlannedBlocks)))
         continue;

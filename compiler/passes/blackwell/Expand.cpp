@@ -52,9 +52,17 @@ private:
     int64_t width = isFragment ? columns : std::min(columns, sliceColumns * spread_.columnGroups);
     while (columns % width != 0)
       width -= unit;
-    for (int64_t start = 0; start < columns; start += width)
-      moveThroughOwn(part(tmem, tmem.getExtents().size() - 1, start, width),
-                     other && width != columns ? part(other, lastWideAxis(other), start, width) : other);
+    auto moveSlice = [&](Int index) {
+      moveThroughOwn(partOf(builder_, tmem, tmem.getExtents().size() - 1, index * width, width),
+                     other && width != columns ? partOf(builder_, other, lastWideAxis(other), index * width, width)
+                                               : other);
+    };
+    // Either way no barrier goes between the slices: those of a tile are seen to be disjoint, and a repeated store to a
+    // tensor is taken to move on.
+    if (other && other.getBufferType().getScope() == tile::Scope::Global)
+      return ir::createUnrolled(builder_, columns / width, moveSlice);
+    for (int64_t index = 0; index < columns / width; ++index)
+      moveSlice(Int(builder_, index));
   }
 
   tile::RegionOp part(tile::RegionOp region, size_t axis, int64_t start, int64_t extent) {
@@ -143,9 +151,18 @@ void addGemmBarriers(ir::Builder &builder, tile::LaunchOp launch) {
 void expandTmem(tile::LaunchOp launch, PassContext &context) {
   if (!context.gpu.hasTmem() || tmemAccessesOf(launch).empty())
     return;
-  for (const facts::Access &access : tmemAccessesOf(launch))
-    if (isa<tile::CopyOp, tile::FillOp>(access.op()))
-      MoveExpander(access, context).run();
+  for (const facts::Access &access : tmemAccessesOf(launch)) {
+    if (!isa<tile::CopyOp, tile::FillOp>(access.op()))
+      continue;
+    // A copy may since have followed its fragment into a narrower role.
+    ir::ThreadRange threads = ir::threadsOf(access.op());
+    if (Spread::of(tile::regionOf(access.operand->get()), threads).value_or(Spread()).threads != threads)
+      return (void)context.fail(
+          Code::Unsupported, access.op()->getLoc(),
+          llvm::formatv("this fragment belongs to threads {0} to {1}, whose lanes are not these rows of `{2}`",
+                        threads.first, threads.end() - 1, facts::nameOf(access.operand->get())));
+    MoveExpander(access, context).run();
+  }
   ir::Builder builder(launch.getLoc(), launch.getBody(), launch.getBody()->begin());
   addGemmBarriers(builder, launch);
   createBuffer(builder, "tmem.address", 1, DType::Int32, tile::Scope::Shared)

@@ -48,7 +48,10 @@ public:
     auto roles = llvm::to_vector(launch_.getOps<tile::RoleOp>());
     consumer_ = roles[1];
     builder_.setInsertionPointToEnd(launch_.getBody());
-    issuer_ = tile::RoleOp::create(builder_, "issuer", roles[0].getFirst() + warpSize, warpSize, true,
+    // Of a producer's warp group, it takes the warps that are idle.
+    int threads = std::max(static_cast<int>(roles[0].getCount()) - warpSize, warpSize);
+    roles[0].setCount(warpSize);
+    issuer_ = tile::RoleOp::create(builder_, "issuer", roles[0].getFirst() + warpSize, threads, true,
                                    roles[0].getRegistersAttr());
     issuer_.getBodyRegion().emplaceBlock();
     issuer_->setAttr(attrs::added, builder_.getUnitAttr());

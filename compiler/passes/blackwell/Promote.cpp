@@ -1,5 +1,6 @@
 #include "passes/blackwell/Promote.h"
 
+#include "ir/Holds.h"
 #include "ir/Scalars.h"
 #include "passes/Rewrite.h"
 #include "passes/blackwell/Instructions.h"
@@ -135,6 +136,12 @@ void promoteAccumulators(tile::LaunchOp launch, PassContext &context) {
   // An author who uses tensor memory or roles has arranged them already.
   if (context.tuning.choice("tmem").value_or(1) == 0 || !tmemAccessesOf(launch).empty() ||
       !collect<tile::RoleOp>(launch).empty() || launch->getParentOfType<tile::FuncOp>().isEnabled("tl.disable_wgmma"))
+    return;
+  // A block stalls until its columns are free, which they never would be if their holder were waiting for it.
+  auto waitsForOthers = [](Operation *op) {
+    return isa<thread::GridSyncOp>(op) || (isa<tile::AtomicOp>(op) && op->getParentOfType<scf::WhileOp>());
+  };
+  if (ir::holds(*launch, waitsForOthers))
     return;
   SetVector<std::pair<Operation *, Operation *>> candidates;
   for (tile::GemmOp gemm : collect<tile::GemmOp>(launch))

@@ -81,7 +81,7 @@ void absorbWaits(tile::AllocOp barriers) {
 }
 
 /// Where a large fragment only carries tiles from tensor memory to other memory, they go there in slices instead.
-void bypass(tile::AllocOp fragment, tile::LaunchOp launch) {
+void bypass(tile::AllocOp fragment, tile::LaunchOp launch, PassContext &context) {
   SmallVector<std::pair<tile::CopyOp, tile::CopyOp>> pairs;
   size_t accesses = 0;
   for (const facts::Access &access : facts::accessesOf(launch)) {
@@ -105,6 +105,12 @@ void bypass(tile::AllocOp fragment, tile::LaunchOp launch) {
     store.getSourceMutable().set(load.getSource());
     load.erase();
   }
+  if (!fragment->hasAttr(promotedAttr))
+    context.note(Note::Kind::Buffer, fragment.getLoc(), "never held whole",
+                 "its tiles go from tensor memory in slices");
+  for (Operation *region : llvm::to_vector(fragment->getUsers()))
+    region->erase();
+  fragment.erase();
 }
 
 void splitCopyWithin(tile::CopyOp copy) {
@@ -166,11 +172,11 @@ void shapeTmem(tile::LaunchOp launch, PassContext &context) {
   if (tmemAccessesOf(launch).empty())
     return;
   widenAccumulators(launch);
-  for (auto alloc : launch.getOps<tile::AllocOp>()) {
+  for (tile::AllocOp alloc : collect<tile::AllocOp>(launch)) {
     if (alloc.getArrivals())
       absorbWaits(alloc);
     else if (alloc.getType().getScope() == tile::Scope::Fragment)
-      bypass(alloc, launch);
+      bypass(alloc, launch, context);
   }
   for (tile::CopyOp copy : collect<tile::CopyOp>(launch))
     if (isInTmem(copy.getSource()) && isInTmem(copy.getDest()))

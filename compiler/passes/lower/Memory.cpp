@@ -68,6 +68,8 @@ void Lowering::lowerAlloc(tile::AllocOp alloc) {
   int64_t size = alloc.getLayoutAttr() ? alloc.getLayoutAttr().getValue().slots()
                                        : llvm::product_of(alloc.getType().getShape(), int64_t{1});
   mapping_.map(alloc.getResult(), createArray(alloc.getName(), size, alloc.getType().getValueType()));
+  if (alloc->hasAttr(blackwell::ownAttr))
+    valueOf(alloc).getDefiningOp()->setAttr(blackwell::ownAttr, builder_.getUnitAttr());
 }
 
 Value Lowering::arrayOf(Value memory) const { return valueOf(facts::rootOf(memory)); }

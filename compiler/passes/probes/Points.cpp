@@ -1,5 +1,6 @@
 #include "passes/probes/Points.h"
 
+#include "ir/Blackwell.h"
 #include "ir/Holds.h"
 #include "ir/Location.h"
 #include "passes/probes/Parts.h"
@@ -78,7 +79,7 @@ private:
       return set.getArray().getType().getSize() > 1;
     if (isMemoryEffectFree(op) || op->hasTrait<OpTrait::IsTerminator>() ||
         isa<thread::ArrayOp, thread::GetOp, thread::PinOp, thread::ElectOp, thread::PrefetchMapOp, thread::CommitOp,
-            thread::FenceProxyOp, thread::SetMaxRegistersOp>(op))
+            thread::FenceProxyOp, thread::SetMaxRegistersOp, blackwell::FenceOp, blackwell::OutlineOp>(op))
       return false;
     return detail_ == Detail::Accesses ||
            !isa<thread::LoadOp, thread::SyncWarpOp, thread::MbarrierArriveOp, thread::MbarrierSignalOp>(op);

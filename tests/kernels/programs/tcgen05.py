@@ -48,7 +48,11 @@ def chain(Q, K, V, overlays=False, threads=128):
         for half in T.serial(2):
             start = half * (N // 2)
             T.tcgen05_gemm(
-                narrow[:, start : start + N // 2], v[start : start + N // 2, :], result, clear_accum=half == 0, mbar=None
+                narrow[:, start : start + N // 2],
+                v[start : start + N // 2, :],
+                result,
+                clear_accum=half == 0,
+                mbar=None,
             )
         if T.get_thread_binding() < 32:
             T.tcgen05_mma_arrive(done)
@@ -233,4 +237,72 @@ def softmax_steps(A: T.Tensor((256,), T.float32)):
                 C[3, i] = T.fmax2_ftz(A[i], 0.5)
             count += 1
         C[4, thread] = count
+    return C
+
+
+@tilelang.jit
+def around_a_loop(A, B, Start, case="accumulates", tile=(128, 64, 32)):
+    """What may stand before, in and after a gemm loop whose accumulator moves to tensor memory."""
+    M, N, K = T.dynamic("M"), 128, T.dynamic("K")
+    A: T.Tensor((M, K), T.float16)
+    B: T.Tensor((N, K), T.float16)
+    Start: T.Tensor((M, N), T.float32)
+    C = T.empty((M, N), T.float32)
+    rows, columns, depth = tile
+    with T.Kernel(N // columns, T.ceildiv(M, rows), threads=128) as (bx, by):
+        a = T.alloc_shared((rows, depth), T.float16)
+        b = T.alloc_shared((columns, depth), T.float16)
+        total = T.alloc_fragment((rows, columns), T.float32)
+        other = T.alloc_fragment((rows, columns), T.float32)
+        peak = T.alloc_fragment((rows,), T.float32)
+        if case == "accumulates":
+            T.copy(Start[by * rows, bx * columns], total)
+        else:
+            T.clear(total)
+        if case == "two accumulators":
+            T.clear(other)
+        for _ in T.serial(2 if case == "twice" else 1):
+            for k in T.Pipelined(T.ceildiv(K, depth) * (by if case == "no trips" else 1), num_stages=2):
+                T.copy(A[by * rows, k * depth], a)
+                T.copy(B[bx * columns, k * depth], b)
+                T.gemm(a, b, total, transpose_B=True)
+                if case in ("two accumulators", "two gemms"):
+                    T.gemm(a, b, other if case == "two accumulators" else total, transpose_B=True)
+        if case == "two accumulators":
+            for i, j in T.Parallel(rows, columns):
+                total[i, j] += other[i, j]
+        if case == "reduces":
+            T.reduce_max(total, peak, dim=1)
+            for i, j in T.Parallel(rows, columns):
+                total[i, j] -= peak[i]
+        T.copy(total, C[by * rows, bx * columns])
+    return C
+
+
+@tilelang.jit
+def shuffled(A: T.Tensor((2, 128, 32), T.float32), B: T.Tensor((32, 32), T.float16), outlines=False):
+    """Whole stacks of tiles, copies within tensor memory, one warp's rows, and a fragment that `mma` lays out."""
+    C = T.empty((2, 128, 32), T.float32)
+    with T.Kernel(1, threads=256):
+        T.annotate_pass_configs({"tl.outline_warp_spec_branches": outlines})
+        first = T.alloc_tmem((2, 128, 32), T.float32)
+        second = T.alloc_tmem((2, 128, 32), T.float32)
+        b = T.alloc_shared((32, 32), T.float16)
+        ready = T.alloc_barrier(128)
+        group = T.alloc_var(T.int32, T.get_thread_binding() // 128)
+        if group == 0:
+            T.copy(A, first)
+            T.copy(first, second)
+            T.fill(second[0, 64:96, :], 7)
+            T.mbarrier_arrive(ready)
+        else:
+            T.copy(B, b)
+            T.mbarrier_wait_parity(ready, 0)
+            for index in T.serial(2):
+                with T.device_func():
+                    narrow = T.alloc_fragment((128, 32), T.float16)
+                    total = T.alloc_fragment((128, 32), T.float32)
+                    T.copy(second[index, :, :], narrow)
+                    T.gemm(narrow, b, total, clear_accum=True)
+                    T.copy(total, C[index, :, :])
     return C
