@@ -6,7 +6,13 @@
 import logging
 from typing import TYPE_CHECKING
 
-from . import _launcher, device, modelled, tracing
+try:
+    from ._launcher import version as _version
+    from ._native import Kernel as _Kernel  # noqa: F401
+except ImportError as error:
+    raise ImportError(f"Tilewright needs Python 3.11 or later, and `./dev build` to have been run: {error}") from None
+
+from . import device, modelled, tracing
 from .aliasing import install
 from .autotuner import autotune
 from .env import clear_cache, disable_cache, enable_cache, env, is_cache_enabled
@@ -50,7 +56,7 @@ __all__ = [
     "testing",
 ]
 # Programs compare it with TileLang's releases.
-__version__ = f"0.1.16+tilewright.{_launcher.version}"
+__version__ = f"0.1.16+tilewright.{_version}"
 
 lazy_jit = jit
 logger = logging.getLogger(__name__)
