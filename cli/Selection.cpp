@@ -1,5 +1,7 @@
 #include "cli/Selection.h"
 
+#include "language/Records.h"
+
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -32,6 +34,12 @@ void SelectionCheck::add(const Selection &file) {
 llvm::Error SelectionCheck::verdict() const {
   if (isBroken_ || kernelNames_.empty())
     return llvm::Error::success();
+  std::string subject = options_.kernel.empty() ? "no kernel" : "no kernel named '" + options_.kernel + "'";
+  if (llvm::StringRef choice = options_.option; !hasKernel_ && choice.consume_front(language::recordChoiceKey))
+    return fail(ExitCode::BadUsage,
+                subject + " here has a record with the id '" + choice + "'; `tl-analyze records` lists them");
+  if (llvm::StringRef choice = options_.option; !hasKernel_ && choice.consume_front(language::caseChoiceKey))
+    return fail(ExitCode::BadUsage, subject + " here has a case " + choice + " in pyproject.toml");
   if (!hasKernel_)
     return fail(ExitCode::BadUsage,
                 llvm::formatv("no kernel is named '{0}'; choose from {1}{2}", options_.kernel,

@@ -58,9 +58,6 @@ public:
       directives_ = syntax::readDirectives(*tree_, result_.diagnostics);
       checkDirectives();
       loadRecords();
-      if (choiceFor(caseChoiceKey) && llvm::none_of(definitions_, [&](const auto &each) { return numberedCase(each); }))
-        result_.usageErrors.push_back("no kernel of " + request_.path + " has a case " +
-                                      choiceFor(caseChoiceKey)->option);
       traceSelected();
     }
     if (result_.usesTileLang && request_.kernel.empty())
@@ -124,9 +121,6 @@ private:
       result_.usageErrors.push_back(llvm::toString(std::move(error)));
     if (!records_.records.empty())
       qualifiedNames_ = qualifiedNames(*tree_);
-    if (choiceFor(recordChoiceKey) && llvm::none_of(definitions_, [&](const auto &each) { return namedRecord(each); }))
-      result_.usageErrors.push_back("no kernel of " + request_.path + " has a record with the id '" +
-                                    choiceFor(recordChoiceKey)->option + "'; `tl-analyze records` lists them");
   }
 
   static const Record *usualRecord(ArrayRef<const Record *> records) {

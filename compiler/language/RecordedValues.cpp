@@ -181,8 +181,7 @@ void RecordedValues::readCall(const Node &definition, const json::Object &fields
                                        ": record again with --replace, or choose other values");
     }
   }
-  for (const auto &tuned : decoder_.decodeAll(fields.getObject("tuned")))
-    values.insert(tuned);
+  passed.tuned = decoder_.decodeAll(fields.getObject("tuned"));
   const json::Value reassigned = json::Object{{"unknown", "reassigned"}};
   const json::Object *stored = fields.getObject("arguments");
   for (auto [name, value] : values)
@@ -231,7 +230,29 @@ std::optional<SourcedValue> RecordedValues::find(const Node &definition, StringR
 }
 
 bool RecordedValues::has(StringRef name) const {
-  return llvm::any_of(calls_, [&](const auto &entry) { return entry.second.call.values.contains(name); });
+  return llvm::any_of(calls_, [&](const auto &entry) {
+    return entry.second.call.values.contains(name) || entry.second.tuned.contains(name);
+  });
+}
+
+std::optional<size_t> RecordedValues::findWinner(const Node &definition, ArrayRef<Value> configs) const {
+  const Passed *passed = passedTo(definition);
+  Interpreter &python = session_.python;
+  const auto *found = llvm::find_if(configs, [&](Value each) {
+    auto *config = each.as<python::Dict>();
+    return config && passed && llvm::all_of(passed->tuned, [&](const auto &entry) {
+             std::optional<Value> value = config->find(python, python.string(entry.first));
+             return value && !differ(session_, *value, entry.second);
+           });
+  });
+  return found == configs.end() ? std::nullopt : std::optional<size_t>(found - configs.begin());
+}
+
+std::optional<SourcedValue> RecordedValues::findTuned(const Node &definition, StringRef name) const {
+  const Passed *passed = passedTo(definition);
+  if (!passed || !passed->tuned.contains(name))
+    return std::nullopt;
+  return SourcedValue{passed->tuned.lookup(name), ValueSource::Record, range_};
 }
 
 bool RecordedValues::hasOpaqueArguments() const {

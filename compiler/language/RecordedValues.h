@@ -49,6 +49,7 @@ public:
     llvm::StringSet<> writtenOut;
     llvm::StringSet<> opaque; ///< The arguments that a record cannot hold, such as a lambda.
     python::Members defaults; ///< As they were when it was recorded.
+    python::Members tuned;    ///< The values of the tuner's winner.
     bool isCalledOnceByOuter = false;
   };
 
@@ -57,6 +58,10 @@ public:
   std::optional<SourcedValue> find(const Node &definition, StringRef name) const;
   bool has(StringRef name) const;
   bool hasOpaqueArguments() const;
+  /// The index of the autotune config that won, if it is still among them.
+  std::optional<size_t> findWinner(const Node &definition, ArrayRef<Value> configs) const;
+  /// For a kernel whose configs cannot be evaluated.
+  std::optional<SourcedValue> findTuned(const Node &definition, StringRef name) const;
   /// A run-time argument.
   std::optional<SourcedValue> findLaunched(StringRef name) const;
   /// What `tilelang.compile` was given.

@@ -144,9 +144,10 @@ private:
     bool isRequired = llvm::any_of(llvm::zip_equal(function.parameters(), function.defaults), [&](const auto &each) {
       return std::get<0>(each)->text == name && !std::get<1>(each) && !isExtra(*std::get<0>(each));
     });
-    std::optional<SourcedValue> evaluated = isEvaluated || (!recorded && isRequired) || passed->opaque.contains(name)
-                                                ? fromEvaluatedCall(function, name)
-                                                : std::nullopt;
+    std::optional<SourcedValue> evaluated =
+        isEvaluated || (!recorded && isRequired && !passed->tuned.contains(name)) || passed->opaque.contains(name)
+            ? fromEvaluatedCall(function, name)
+            : std::nullopt;
     auto *tensor = evaluated ? evaluated->value.as<python::Tensor>() : nullptr;
     return evaluated && !(recorded && tensor && llvm::is_contained(tensor->shape, python::unknownSize)) ? evaluated
                                                                                                         : recorded;
@@ -162,8 +163,8 @@ private:
                         call->node ? call->node->range() : SourceRange()};
   }
 
-  /// The chosen configuration, else the first, or null; and whether it was chosen. A function that makes the list is
-  /// given the values bound so far.
+  /// The chosen configuration, else the recorded winner, else the first, or null; and whether it was chosen. A function
+  /// that makes the list is given the values bound so far.
   std::pair<python::Dict *, bool> findConfig(const Function &function, const Scope &scope) {
     python::Argument given = log_.tuningConfigs.lookup(&function.definition);
     Value configs = given.value;
@@ -180,8 +181,11 @@ private:
       if (auto *all = configs.as<python::Sequence>(); !configs.isNone() && given_.pickConfig)
         chosen = given_.pickConfig(all ? ArrayRef(all->items) : ArrayRef(configs),
                                    given.node ? given.node->range() : SourceRange());
+      std::optional<size_t> index = chosen;
+      if (auto *all = configs.as<python::Sequence>(); !index && all && given_.record)
+        index = given_.record->findWinner(function.definition, all->items);
       configs =
-          configs.isNone() ? configs : python_.item(configs, Value::integer(static_cast<int64_t>(chosen.value_or(0))));
+          configs.isNone() ? configs : python_.item(configs, Value::integer(static_cast<int64_t>(index.value_or(0))));
     });
     return {configs.as<python::Dict>(), chosen.has_value()};
   }
@@ -218,19 +222,23 @@ private:
         chosen.erase(parameter->text);
     // A caller that passes any tunable parameter switches tuning off.
     bool isTuned = llvm::none_of(chosen, [&](const auto &entry) {
-      return entry.second.source == ValueSource::CallSite && tuned(entry.first());
+      return llvm::is_contained({ValueSource::CallSite, ValueSource::Record}, entry.second.source) &&
+             tuned(entry.first());
     });
     if (std::optional<Value> own = isTuned ? tuned(passConfigsKey) : std::nullopt)
       tunedPassConfigs_ = {*own, {}, log_.tuningConfigs[&function.definition].node};
     if (!isTuned) {
       const RecordedValues::Passed *passed = given_.record ? given_.record->passedTo(function.definition) : nullptr;
-      const CallRecord &call = passed && passed->call.node ? passed->call : log_.calls[&function.definition];
-      traps::checkSkippedTuning(python_, function, *config, call.node, call.values);
+      const CallRecord &call = passed ? passed->call : log_.calls[&function.definition];
+      if (!passed || call.node)
+        traps::checkSkippedTuning(python_, function, *config, call.node, call.values);
     }
     for (auto [parameter, fallback] : llvm::zip_equal(function.parameters(), function.defaults)) {
       StringRef name = parameter->text;
       if (llvm::is_contained(skipped, parameter))
         continue;
+      if (auto won = given_.record && !config ? given_.record->findTuned(function.definition, name) : std::nullopt)
+        chosen.try_emplace(name, *won);
       if (std::optional<Value> value = tuned(name); value && (isTuned || !fallback))
         chosen.try_emplace(
             name, SourcedValue{*value, ValueSource::Autotune, log_.tuningConfigs[&function.definition].node->range()});

@@ -68,6 +68,8 @@ llvm::Error chooseKernel(Space &space, bool wantsList) {
     return refuse("no kernel found in " + request.path +
                   "; a kernel is a function under @tilelang.jit or @T.prim_func");
   std::string all = llvm::join(file.header.kernelNames, ", ");
+  if (file.kernels.empty() && request.kernel.empty())
+    return refuse("no kernel of " + request.path + " has that case or record");
   if (file.kernels.empty())
     return refuse("no kernel is named '" + request.kernel + "'; choose from " + all);
   std::vector<language::ConfigList> lists = language::listConfigs(request, maxCandidates);

@@ -176,7 +176,13 @@ def test_a_tuner_leaves_its_winner_and_none_of_its_trials(project):
     project.write("app.py", IMPORTS, "from kernels import add", "add(*[np.ones(128, np.float32)] * 2)")
     project.record("app.py")
     [record] = project.records()
-    assert project.values("kernels.py")["block"] == (record["calls"][0]["tuned"]["block"], "record")
+    assert project.values("kernels.py")["block"] == (record["calls"][0]["tuned"]["block"], "autotune")
+    project.edit(".tilewright/records.jsonl", f'"block":{record["calls"][0]["tuned"]["block"]}', '"block":128')
+    assert project.values("kernels.py")["block"] == (128, "autotune")
+    project.edit("kernels.py", '{"block": 128}', '{"block": 32}')
+    assert project.values("kernels.py")["block"] == (64, "autotune")
+    project.edit("kernels.py", "configs=[", "configs=tilelang.carver.unknown() or [")
+    assert project.values("kernels.py")["block"] == (128, "record")
 
 
 def test_another_sitecustomize_still_runs(bare_project):

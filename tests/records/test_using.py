@@ -28,11 +28,16 @@ def test_the_first_record_counts_unless_another_is_named(stored):
     assert stored.values("kernels.py")["width"] == (8, "record")
     assert stored.values("kernels.py", "--record", second(stored)[:6])["width"] == (16, "record")
     assert (
-        "no kernel of kernels.py has a record with the id 'xyz'"
+        "no kernel here has a record with the id 'xyz'"
         in stored("check", "kernels.py", "--record", "xyz", expect=2).err
     )
     assert "width=8 (record)" in stored("show", "kernels.py", "--no-ptxas").out.replace(", rows_per_block=2", "")
     assert [each["values"]["width"] for each in stored.check("kernels.py", "--all-records")["kernels"]] == [8, 16]
+
+
+def test_an_id_selects_its_kernel_in_a_folder(stored):
+    stored.write("other.py", GATHER)
+    assert stored.values(".", "--record", second(stored))["width"] == (16, "record")
 
 
 def test_flags_directives_and_cases_come_before_a_record(stored):
