@@ -48,12 +48,12 @@ def measure_tuning(setting: Setting) -> None:
     tuning = json.loads(output)["tuning"]
     winner = next(row["values"] for row in tuning["rows"] if row["number"] == tuning["winner"])
     theirs = json.loads(run_cold([*PEER, "tune", source, json.dumps(FIXED), json.dumps(configs)])[1].splitlines()[-1])
-
-    rival = [word for name in RANGES for word in ("--with", f"{name}={theirs['winner'][name]}")]
-    flags = [*definitions(winner), "--against", "upstream", *rival, "--python", sys.executable]
-    comparison = setting.analyze("compare", *selection, *flags)["compare"]
     rows = [["Tilewright", f"{ours:.1f}", str(winner)], ["upstream", f"{theirs['seconds']:.1f}", str(theirs["winner"])]]
     print_table([f"{len(configs)} configs", "Seconds", "Winner"], rows)
     ratio = theirs["seconds"] / ours
     print(f"{ratio:.1f}x faster: {verdict(ratio, 10)}. Upstream's imports are left out")
+
+    rival = [word for name in RANGES for word in ("--with", f"{name}={theirs['winner'][name]}")]
+    flags = [*definitions(winner), "--against", "upstream", *rival, "--python", sys.executable]
+    comparison = setting.analyze("compare", *selection, *flags)["compare"]
     print(f"Our winner beside upstream's: {comparison['summary']}")
