@@ -92,6 +92,10 @@ public:
     if (!earlier)
       return earlier.takeError();
 
+    // What is about to be dropped must not keep the new calls out.
+    int64_t room = maxFileBytes;
+    for (const Record &record : earlier->records)
+      room += replaces_ ? std::ssize(record.text) : 0;
     std::string run = llvm::utohexstr(std::random_device()(), /*LowerCase=*/true);
     llvm::Expected<Watch::Outcome> outcome =
         (*watch)->run(options, llvm::json::Object{{"root", jsonText(earlier->root)},
@@ -101,8 +105,7 @@ public:
                                                   {"floats", keepsFloats_},
                                                   {"tensor_bytes", int64_t{tensorMebibytes_} << 20},
                                                   {"total_bytes", int64_t{totalMebibytes_} << 20},
-                                                  // What is about to be dropped must not keep the new calls out.
-                                                  {"file_bytes", replaces_ ? 2 * maxFileBytes : maxFileBytes},
+                                                  {"file_bytes", room},
                                                   {"calls_per_kernel", callsPerKernel_}});
     if (!outcome)
       return outcome.takeError();

@@ -89,10 +89,13 @@ def freeze_worker(process):
     while process.poll() is None:
         for worker in map(int, children.read_text().split()):
             try:
+                # Until then it is still setting itself up.
+                if "memfd" not in os.readlink(f"/proc/{worker}/fd/2"):
+                    continue
                 os.kill(worker, signal.SIGSTOP)
                 while (state := Path(f"/proc/{worker}/stat").read_text().rpartition(") ")[2][0]) not in "TZ":
                     time.sleep(0.001)
-            except (ProcessLookupError, FileNotFoundError):
+            except OSError:
                 continue
             if state == "T":
                 return worker
