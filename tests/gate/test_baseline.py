@@ -10,8 +10,30 @@ from samples import MISSPELT, SCALE, WITHOUT_VALUES
 CHECK = ["check", ".", "--no-ptxas"]
 SAMPLE = (Path(__file__).parent / "baseline-1.json").read_text()
 UNUSED = SCALE.replace("            T.copy", "            spare = T.alloc_shared((8,), dtype)\n            T.copy")
-SPILLS = (Path(__file__).parents[1] / "cases/faults/accumulator_spills.py").read_text()
-FITS = (Path(__file__).parents[1] / "cases/faults/accumulator_spills_ok.py").read_text()
+FITS = """\
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def normalise(width=8):
+    @T.prim_func
+    def main(X: T.Tensor((width, 1024), "float32")):
+        with T.Kernel(1, threads=1024):
+            column = T.get_thread_binding()
+            held = T.alloc_local((width,), "float32")
+            total = T.alloc_var("float32", init=0)
+            for i in T.unroll(width):
+                held[i] = X[i, column]
+                X[i, column] = 0
+                total += held[i]
+            T.sync_threads()
+            for i in T.unroll(width):
+                X[i, 1023 - column] = held[i] / total
+
+    return main
+"""
+SPILLS = FITS.replace("width=8", "width=96")
 
 
 def stored(project):
