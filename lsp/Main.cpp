@@ -2,6 +2,7 @@
 #include "lsp/Server.h"
 #include "lsp/Worker.h"
 #include "lsp/jobs/Children.h"
+#include "passes/SourceTiles.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/raw_ostream.h"
@@ -44,6 +45,7 @@ int serveOnTcp(uint16_t port, bool connects, const tw::lsp::ServerOptions &optio
 } // namespace
 
 int main(int argc, char **argv) {
+  tw::passes::keepSourceTiles();
   tw::analysis::exitOnCrash("tl-lsp", internalFault);
   std::signal(SIGPIPE, SIG_IGN);
   tw::lsp::ServerOptions options;

@@ -21,9 +21,10 @@ struct bfloat16 {
   TW_DEVICE explicit operator float() const { return bitCast<float>(unsigned(bits) << 16); }
 };
 
+// With no rounding named, these round to nearest even, and ptxas may fuse a product into a sum as it does for float.
 #define TW_NATIVE(Type, suffix, name, symbol)                                                                          \
   TW_DEVICE Type name(Type left, Type right) {                                                                         \
-    asm(#name ".rn." suffix " %0, %0, %1;" : "+h"(left.bits) : "h"(right.bits));                                       \
+    asm(#name "." suffix " %0, %0, %1;" : "+h"(left.bits) : "h"(right.bits));                                          \
     return left;                                                                                                       \
   }
 #define TW_IN_FLOAT(Type, suffix, name, symbol)                                                                        \

@@ -19,12 +19,12 @@ import torch
 from tilelang.autotuner.tuner import AutoTuneImpl
 from tilelang.engine.lower import extrac_params
 from tilelang.jit import JITImpl
+from upstream_driver import tracing
 
 from bench.speed import calls, tensors
 from bench.speed.calls import Call
 from bench.speed.cases import Case
 from bench.speed.values import Definitions
-from profiler.upstream.upstream_driver import tracing
 
 H100 = {"name": "NVIDIA H100 80GB HBM3", "capability": 90, "smCount": 132, "sharedBytesPerBlock": 232448}
 
@@ -131,7 +131,7 @@ def _record_kernels(examples: Path, captured: Captured) -> None:
     )(*arguments, **keywords)
 
 
-class OnCpu(torch.overrides.TorchFunctionMode):
+class OnCpu(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """Keeps on the CPU what is meant for the GPU, and gives what is left uninitialised zeros."""
 
     def __init__(self) -> None:
@@ -151,8 +151,8 @@ class OnCpu(torch.overrides.TorchFunctionMode):
         return function(*map(moved, arguments), **{key: moved(value) for key, value in (keywords or {}).items()})
 
 
-class CpuGenerator(torch.Generator):
-    def __new__(cls, device: Any = None) -> "CpuGenerator":
+class CpuGenerator(torch.Generator):  # type: ignore[misc]
+    def __new__(cls, device: Any = None) -> Any:
         return super().__new__(cls)
 
     def __init__(self, device: Any = None) -> None:

@@ -196,7 +196,8 @@ _HELD_OUT = [
         "elementwise/example_elementwise_add.py",
         "5001x3004",
         "x = normal(5001, 3004)\n"
-        "timed(lambda: elementwise_add(x, x, block_M=32, block_N=128, threads=128, in_dtype='float16', out_dtype='float16'))",
+        "timed(lambda: elementwise_add(x, x, block_M=32, block_N=128, threads=128, "
+        "in_dtype='float16', out_dtype='float16'))",
     ),
 ]
 UPSTREAM_CASES += [
@@ -224,8 +225,8 @@ def _own_gemms(size: int) -> list[Case]:
 def _own_rows(width: int) -> list[Case]:
     rows = ELEMENTS_OF_ROWS // width
     x, weight, sizes = normal(rows, width), normal(width), {"M": str(rows), "N": str(width)}
-    # A block takes several short rows.
-    tile = {"rows": "16", "threads": "128"} if width < 1024 else {}
+    # A thread should hold 16 to 32 elements.
+    tile = {"rows": str(max(1, 2048 // width)), "threads": "128" if width < 8192 else "256"}
     calls = {
         "rms_norm": Call("rms_norm.py", "rms_norm", {"width": str(width)} | tile, [x, weight]),
         "layer_norm": Call("layers/layer_norm.py", "forward", sizes | tile, [x, weight, weight]),
@@ -242,11 +243,20 @@ def _own_attention(is_causal: bool) -> Case:
     return _own(f"attention-{kind}", f"B4 H32 S4096 D128, {kind}", call, library, _FORWARD_FLOPS / (1 + is_causal))
 
 
+def _own_backward() -> Case:
+    x, row = normal(4, 32, 4096, 128), normal(4, 32, 4096, dtype="float32")
+    # `libraries.own_backward` fills in the two rows and clears the sums.
+    arguments = [x, x, x, x, row, row, normal(4, 32, 4096, 128, dtype="float32"), x, x]
+    call = Call("flash_attention_backward.py", "flash_attention_backward", {}, list(arguments))
+    return _own("attention-backward", "B4 H32 S4096 D128, one kernel", call, "own_backward", 2.5 * _FORWARD_FLOPS)
+
+
 OWN_CASES = [
     *_own_gemms(4096),
     *_own_gemms(8192),
     _own_attention(False),
     _own_attention(True),
+    _own_backward(),
     *(case for width in (128, 4100, 8192) for case in _own_rows(width)),
 ]
 

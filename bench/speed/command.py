@@ -33,7 +33,7 @@ def _parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     add("--rounds", type=positive, default=9, help="launches of each long kernel (default: %(default)s)")
     add("--jobs", type=positive, default=os.cpu_count(), help="upstream's compiles at once (default: %(default)s)")
     add("--json", type=Path, metavar="FILE", help="also write every measurement here, a line for each call")
-    add("--tables", type=Path, metavar="FILE", help="also write the tables here")
+    add("--tables", type=Path, metavar="FILE", help="also put the tables into this Markdown file")
     add("--chart", type=Path, metavar="FILE", help="write the chart here, as SVG")
     arguments = parser.parse_args(words)
 
@@ -88,9 +88,11 @@ def _race(heats: Sequence[Heat], arguments: argparse.Namespace) -> int:
         print(f"Kernel speed was not measured: {error}")
         return INCOMPLETE
     rows = report.rows_of(arguments.cases, heats)
-    print(f"\nOn {watcher.gpu}:\n\n{report.tables(rows)}", flush=True)
+    tables = f"Measured on one {watcher.gpu}.\n\n{report.tables(rows)}"
+    print(f"\n{tables}", flush=True)
     if arguments.tables:
-        arguments.tables.write_text(report.tables(rows) + "\n")
+        page = arguments.tables.read_text() if arguments.tables.exists() else ""
+        arguments.tables.write_text(report.put_into(page, tables))
     if arguments.chart:
         arguments.chart.write_text(report.chart(rows))
     problems = {entry.name for heat in heats for entry in heat.entries if entry.problem}

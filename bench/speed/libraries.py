@@ -1,6 +1,7 @@
 """What NVIDIA's libraries, through PyTorch, do in the place of a case. Each function takes the first call's tensors."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -67,6 +68,24 @@ def attention_backward(output: Tensor, *_: Tensor) -> Rival:
 
 def grouped_backward(output: Tensor, *_: Tensor) -> Rival:
     return _backward(output, 8, is_causal=True)
+
+
+def own_backward(
+    q: Tensor, k: Tensor, v: Tensor, gradient: Tensor, log_sum: Tensor, delta: Tensor, dq: Tensor, *_: Tensor
+) -> Rival:
+    """Also gives the kernel what a forward pass would have left it."""
+    inputs = [each.clone().requires_grad_() for each in (q, k, v)]
+    output = _attend(inputs[0], inputs[1], inputs[2], is_causal=False)
+    for batch in range(len(q)):
+        scores = q[batch].float() @ k[batch].float().mT / math.sqrt(q.shape[-1])
+        log_sum[batch] = scores.logsumexp(-1) * math.log2(math.e)
+    delta.copy_((output.detach().float() * gradient).sum(-1))
+    dq.zero_()
+
+    def run() -> Any:
+        return torch.autograd.grad(output, inputs, gradient, retain_graph=True)
+
+    return Rival(run, list(run()))
 
 
 def _copy_of(x: Tensor, moved_bytes: int, expected: list[Tensor] | None = None) -> Rival:

@@ -13,6 +13,9 @@ from typing import Any
 
 import tilelang
 import torch
+from upstream_driver import building, cubins, launches
+from upstream_driver.host_values import Descriptor, Of, callee_of
+from upstream_driver.tracing import Program
 
 from bench.cases import TARGET
 from bench.ours import Compiler
@@ -20,9 +23,6 @@ from bench.speed import calls
 from bench.speed.capture import capture
 from bench.speed.cases import Case
 from bench.speed.entries import CALLS, upstream_manifest
-from profiler.upstream.upstream_driver import building, cubins, launches
-from profiler.upstream.upstream_driver.host_values import Descriptor, Of, callee_of
-from profiler.upstream.upstream_driver.tracing import Program
 
 
 class Host(launches.Host):

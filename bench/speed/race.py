@@ -43,11 +43,15 @@ def _results_of(kernel: BuiltKernel, originals: dict[int, torch.Tensor], case: s
     return [tensor.clone() for tensor in kernel.written]
 
 
+def _copies_of(arguments: Sequence[Any]) -> dict[int, torch.Tensor]:
+    return {each.data_ptr(): each.clone() for each in arguments if isinstance(each, torch.Tensor)}
+
+
 def _check(heat: Heat, begin: Callable[[Entry], None]) -> list[tuple[Entry, Run]]:
     """Gives the contenders that are right."""
     torch.manual_seed(0)
     given = [tensors.create(each, "cuda") if isinstance(each, Tensor) else each for each in heat.call.arguments]
-    originals = {each.data_ptr(): each.clone() for each in given if isinstance(each, torch.Tensor)}
+    originals = _copies_of(given)
     expected = None
     runners: list[tuple[Entry, Run]] = []
     for entry in heat.entries:
@@ -58,6 +62,7 @@ def _check(heat: Heat, begin: Callable[[Entry], None]) -> list[tuple[Entry, Run]
             rival = getattr(libraries, heat.case.library)(*given)
             rival.run()
             expected = rival.expected
+            originals = _copies_of(given)
             runners.append((entry, rival.run))
             torch.cuda.synchronize()
             continue

@@ -18,6 +18,8 @@ HEADINGS = {
     OWN: "Our own examples",
 }
 MEAN_TARGETS = {TABLE: 1.25, SUITE: 1.15}
+START_MARK, END_MARK = "<!-- measured -->", "<!-- end of measured -->"
+NEW_LINE = "\n"
 LEAST_RATIO = 0.97
 SLACK_MICROSECONDS = 0.3
 
@@ -117,6 +119,12 @@ def tables(rows: Sequence[Row]) -> str:
         if own := [row for row in rows if row.case.group == group]:
             parts += [f"### {heading}", _table(own)]
     return "\n\n".join(parts)
+
+
+def put_into(page: str, text: str) -> str:
+    """Replaces what stands between the marks, or adds it with them at the page's end."""
+    before, _, rest = page.partition(START_MARK)
+    return f"{before}{START_MARK}\n{text}\n{END_MARK}{rest.partition(END_MARK)[2] or NEW_LINE}"
 
 
 def chart(rows: Sequence[Row]) -> str:

@@ -1,4 +1,4 @@
-"""Has a worker race the heats. A contender that faults or hangs costs the worker: it is struck out, and another starts."""
+"""Has a worker race the heats. A contender that faults or hangs is struck out, and a new worker goes on."""
 
 from collections.abc import Iterator, Sequence
 from multiprocessing import get_context

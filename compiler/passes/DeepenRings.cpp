@@ -6,6 +6,7 @@
 #include "passes/Gemms.h"
 #include "passes/Rewrite.h"
 #include "passes/SharedPlan.h"
+#include "passes/SourceTiles.h"
 #include "passes/Tiles.h"
 
 using namespace mlir;
@@ -23,14 +24,20 @@ constexpr int64_t spareBytes = int64_t{16} * 1024;
 constexpr double leastLoadedBytes = 6 << 20;
 constexpr int64_t leastTrips = 4;
 
+bool isKeepingSourceTiles = false;
+
 } // namespace
+
+void keepSourceTiles() { isKeepingSourceTiles = true; }
+
+bool keepsSourceTiles() { return isKeepingSourceTiles; }
 
 bool mayResize(tile::LaunchOp launch, const PassContext &context) {
   auto func = launch->getParentOfType<tile::FuncOp>();
   return context.gpu.hasWgmma() && context.ambition == Ambition::Full && !context.isGeneralVariant &&
-         context.tuning.choice("resize") != 0 && !func.isEnabled("tl.disable_wgmma") &&
-         !func.isEnabled("tl.disable_shared_memory_reuse") && !launch.getMinBlocks() && !launch.getCluster() &&
-         !ir::synchronizesByHand(launch);
+         context.tuning.choice("resize").value_or(keepsSourceTiles() ? 0 : 2) != 0 &&
+         !func.isEnabled("tl.disable_wgmma") && !func.isEnabled("tl.disable_shared_memory_reuse") &&
+         !launch.getMinBlocks() && !launch.getCluster() && !ir::synchronizesByHand(launch);
 }
 
 std::optional<int64_t> countBlocks(tile::LaunchOp launch) {

@@ -8,6 +8,7 @@
 #include "passes/Boxes.h"
 #include "passes/Gemms.h"
 #include "passes/Rewrite.h"
+#include "passes/SourceTiles.h"
 #include "passes/TileAxes.h"
 #include "passes/Tiles.h"
 
@@ -304,17 +305,7 @@ void shareRows(tile::GemmOp gemm, TileAxes &axes, PassContext &context) {
   }
 }
 
-} // namespace
-
-bool assumesManyBlocks(const launch::Variant &variant) {
-  return llvm::any_of(variant.preconditions, [](const launch::Precondition &precondition) {
-    const launch::Expr &value = precondition.value;
-    return value.kind == launch::Expr::Kind::Sub && value.operands[1].kind == launch::Expr::Kind::FloorDiv &&
-           value.operands[1].operands[0].kind == launch::Expr::Kind::SmCount;
-  });
-}
-
-void planTiles(tile::LaunchOp launch, PassContext &context) {
+void chooseTiles(tile::LaunchOp launch, PassContext &context) {
   SmallVector<tile::GemmOp> gemms = collect<tile::GemmOp>(launch);
   if (gemms.empty() || !mayResize(launch, context))
     return;
@@ -326,7 +317,11 @@ void planTiles(tile::LaunchOp launch, PassContext &context) {
   };
   // What is wrong as the author wrote it stays wrong, and a loop in the author's own order stays as it is.
   auto isOrdered = [](scf::ForOp loop) { return llvm::range_size(loop->getDiscardableAttrs()) > 1; };
-  if (!axes.isPlain() || !shareAxis(1) || llvm::any_of(collect<scf::ForOp>(launch), isOrdered) ||
+  auto overflows = [&](tile::AllocOp alloc) {
+    return alloc.getType().getScope() == tile::Scope::Fragment && facts::registersOf(alloc) > maxRegistersPerThread;
+  };
+  if (!axes.isPlain() || llvm::any_of(collect<tile::AllocOp>(launch), overflows) || !shareAxis(1) ||
+      llvm::any_of(collect<scf::ForOp>(launch), isOrdered) ||
       !llvm::all_of(gemms, [&](tile::GemmOp gemm) { return suitsWgmma(gemm, launch.getThreads()); }) ||
       sharedBytesOf(launch) > context.gpu.maxSharedBytesPerBlock())
     return;
@@ -339,6 +334,29 @@ void planTiles(tile::LaunchOp launch, PassContext &context) {
     setStages(loop, 1, context);
   if (stagesOf(loop) > 0)
     ProductPlanner(gemms[0], axes, context).run();
+}
+
+} // namespace
+
+bool assumesManyBlocks(const launch::Variant &variant) {
+  return llvm::any_of(variant.preconditions, [](const launch::Precondition &precondition) {
+    const launch::Expr &value = precondition.value;
+    return value.kind == launch::Expr::Kind::Sub && value.operands[1].kind == launch::Expr::Kind::FloorDiv &&
+           value.operands[1].operands[0].kind == launch::Expr::Kind::SmCount;
+  });
+}
+
+void planTiles(tile::LaunchOp launch, PassContext &context) {
+  if (!keepsSourceTiles() || collect<tile::GemmOp>(launch).empty())
+    return chooseTiles(launch, context);
+  PassContext trial{context.gpu, context.tuning, context.ambition, context.isGeneralVariant};
+  trial.tuning.choices["resize"] = 2;
+  auto copy = cast<tile::LaunchOp>(OpBuilder(launch).clone(*launch));
+  chooseTiles(copy, trial);
+  copy.erase();
+  for (const Note &note : trial.notes)
+    context.note(note.kind, launch.getLoc(), "a build takes " + note.summary,
+                 "these figures are for your own tiles, and `tl-analyze show` gives the build's");
 }
 
 } // namespace tw::passes

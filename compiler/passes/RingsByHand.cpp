@@ -6,6 +6,7 @@
 #include "ir/Scalars.h"
 #include "passes/Rewrite.h"
 #include "passes/SharedPlan.h"
+#include "passes/SourceTiles.h"
 #include "passes/Tiles.h"
 #include "support/Text.h"
 
@@ -156,7 +157,7 @@ void widenRingsByHand(tile::LaunchOp launch, PassContext &context) {
       continue;
     int64_t own = std::max<int64_t>(stagesOf(loop), 1);
     int64_t usedBytes = planSharedMemory(launch).totalBytes + (own - 1) * pipeline.stageBytes();
-    int64_t stages = context.tuning.choice("resize") == 0 || launch.getMinBlocks()
+    int64_t stages = context.tuning.choice("resize") == 0 || keepsSourceTiles() || launch.getMinBlocks()
                          ? own
                          : stagesWithRoom(loop, pipeline.stageBytes(), usedBytes, context.gpu);
     if (stagesOf(loop) > 0)

@@ -100,8 +100,8 @@ void split(tile::ParallelOp loop, PassContext &context) {
 } // namespace
 
 void splitInterior(tile::LaunchOp launch, PassContext &context) {
-  // The general variant is for sizes that are rare, and is kept short.
-  if (context.isGeneralVariant || context.tuning.choice("interior") == 0)
+  // The tests are cheap beside the accesses, and a short kernel waits for its longer code, so this is on request.
+  if (context.isGeneralVariant || context.tuning.choice("interior") != 1)
     return;
   for (tile::ParallelOp loop : collect<tile::ParallelOp>(launch))
     if (loop.getLayoutAttr() && loop.getStaticShape() && !loop->hasAttr(attrs::eachThread) &&

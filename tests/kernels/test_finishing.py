@@ -7,17 +7,18 @@ import pytest
 from kernels.numerics import dtype_of, sample, wide
 
 PROGRAM = Path(__file__).parent / "programs/finishing.py"
+INTERIOR = ["--schedule", "interior=1"]
 
 
 @pytest.mark.parametrize("shift", [0, -3, 33])
 def test_tiles_inside_and_across_an_edge(check, rng, shift):
     x = sample(rng, (99, 75))
-    check("finishing:shifted", [x], np.pad(x, [(40, 40), (0, 0)])[40 + shift :][:99, ::-1], shift=shift)
+    check("finishing:shifted", [x], np.pad(x, [(40, 40), (0, 0)])[40 + shift :][:99, ::-1], *INTERIOR, shift=shift)
 
 
 @pytest.mark.parametrize(
     ("rows", "columns", "flags", "is_split"),
-    [(99, 75, [], True), (96, 64, [], False), (20, 75, [], False), (99, 75, ["--schedule", "interior=0"], False)],
+    [(99, 75, INTERIOR, True), (96, 64, INTERIOR, False), (20, 75, INTERIOR, False), (99, 75, [], False)],
 )
 def test_only_loops_with_guards_and_an_inside_are_split(analyze, rows, columns, flags, is_split):
     text = analyze("show", PROGRAM, "--kernel", "shifted", f"-DM={rows}", f"-DN={columns}", "--no-ptxas", *flags).out

@@ -37,7 +37,8 @@ def product(run, shown, rng):
         own, resized = (run("resizing:product", inputs, "--on", "sim", *each, **values) for each in ([], flags))
         assert "data-race" not in resized.err
         np.testing.assert_array_equal(resized.arrays["out0"], own.arrays["out0"])
-        return tiles_in(shown("product", *flags, **values, **({} if values.get("dynamic") else dict(M=m, N=n, K=k))))
+        sizes = {} if values.get("dynamic") else {"M": m, "N": n, "K": k}
+        return tiles_in(shown("product", *flags, **values, **sizes))
 
     return call
 
