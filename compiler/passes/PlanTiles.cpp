@@ -40,6 +40,10 @@ bool suitsWgmma(tile::GemmOp gemm, int64_t threads) {
   auto divides = [&](int64_t rows) {
     return warps % rows == 0 && gemm.getM() % (16 * rows) == 0 && gemm.getN() % (8 * warps / rows) == 0;
   };
+  // wgmma sums fp8 in fewer bits than mma does, so only what uses it already may be resized.
+  DType dtype = operandTypeOf(gemm);
+  if (isFloat(dtype) && bitsOf(dtype) == 8 && (gemm.getM() % wgmmaRows != 0 || threads % warpGroupSize != 0))
+    return false;
   bool runsAlongK = isKMajor(gemm, 1) && (isKMajor(gemm, 0) || !isIn(gemm.getA(), tile::Scope::Shared));
   return threads % warpSize == 0 && llvm::any_of(llvm::seq<int64_t>(1, warps + 1), divides) &&
          gemm.getK() % instructionK(gemm) == 0 && isIn(gemm.getB(), tile::Scope::Shared) &&

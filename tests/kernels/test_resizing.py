@@ -160,3 +160,9 @@ def test_a_pipeline_by_hand_gets_its_stages(run, shown, rng, k, twist):
     np.testing.assert_allclose(result.arrays["out0"], expected, atol=1e-3)
     text = shown("one_slot", M=64, N=128, K=k, twist=repr(twist))
     assert k == 32 or ("3 stages, filled by your loading role" in text) == (not twist)
+
+
+def test_fp8_tiles_that_use_mma_stay_so(shown):
+    values = {"file": "examples/matmul/fp8.py", "tile_n": 64, "threads": 128}
+    assert tiles_in(shown("gemm", tile_m=64, **values))
+    assert tiles_in(shown("gemm", tile_m=32, **values)) is None
