@@ -233,8 +233,10 @@ Value Interpreter::conditional(const Node &node) {
   return condition;
 }
 
-/// A generator expression is evaluated at once, like a list.
+/// With no host, a generator expression is evaluated at once, like a list.
 Value Interpreter::comprehension(const Node &node) {
+  if (Host *host = node.is(Kind::Generator) ? hostOf(*this) : nullptr)
+    return hostedGenerator(*host, node);
   Object *result = nullptr;
   if (node.is(Kind::DictComprehension))
     result = make<Dict>();

@@ -11,6 +11,17 @@ namespace {
 
 constexpr StringRef hostKey = "<host>";
 
+/// Work that the host can have done later.
+class Callback final : public Object {
+public:
+  explicit Callback(std::function<Value(Arguments)> work) : work_(std::move(work)) {}
+  std::string typeName() const override { return "function"; }
+  std::optional<Value> call(Interpreter &python, Arguments arguments) override { return work_(arguments); }
+
+private:
+  std::function<Value(Arguments)> work_;
+};
+
 } // namespace
 
 Host *hostOf(Interpreter &python) { return static_cast<Host *>(python.singletons.lookup(hostKey).object()); }
@@ -52,6 +63,33 @@ Unknown *Interpreter::takeRaised() {
   std::erase_if(task_.findings, [&](const Finding &finding) { return finding.cause == raised; });
   task_.stop = nullptr;
   return raised;
+}
+
+/// The host runs the clauses, so that each item is evaluated only when it is asked for.
+Value Interpreter::hostedGenerator(Host &host, const Node &node) {
+  Value first = evaluate(node[1][1]);
+  Frame inner{.module = frame().module,
+              .scope = make<Scope>(*frame().module, frame().scope),
+              .function = frame().function,
+              .caller = frame().caller,
+              .isTraced = frame().isTraced};
+  auto evaluator = [&](const Node &part) {
+    return make<Callback>([this, inner, &part](Arguments) { return inFrame(inner, [&] { return evaluate(part); }); });
+  };
+  auto binder = [&](const Node &target) {
+    return make<Callback>([this, inner, &target](Arguments item) {
+      return inFrame(inner, [&] {
+        frame().isTraced = false;
+        assign(target, item.front().value);
+        return Value();
+      });
+    });
+  };
+  Values clauses;
+  for (const Node *clause : node.children.drop_front())
+    clauses.push_back(clause->is(syntax::Kind::ForClause) ? tuple({evaluator((*clause)[1]), binder((*clause)[0])})
+                                                          : tuple({evaluator(*clause), Value()}));
+  return host.ask("generate", {first, evaluator(node[0]), tuple(std::move(clauses))});
 }
 
 void Interpreter::hostedImport(Host &host, const Node &node) {

@@ -268,6 +268,7 @@ private:
 
   // Host.cpp
   Unknown *takeRaised();
+  Value hostedGenerator(Host &host, const Node &node);
   void hostedImport(Host &host, const Node &node);
   void hostedRaise(Host &host, const Node &node);
   Flow hostedFor(Host &host, const Node &node, Value subject);

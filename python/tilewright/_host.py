@@ -102,6 +102,27 @@ def pairs(mapping: Any) -> tuple[Any, ...]:
     return tuple(dict(mapping).items())
 
 
+Clause = tuple[Callable[[], Any], Callable[[Any], None] | None]
+
+
+def generate(first: Any, element: Callable[[], Any], clauses: tuple[Clause, ...]) -> Iterator[Any]:
+    """A generator expression. A clause gives its iterable and binds its target, or gives its condition."""
+
+    def run(at: int, items: Iterator[Any] | None = None) -> Iterator[Any]:
+        if at == len(clauses):
+            yield element()
+            return
+        subject, bind = clauses[at]
+        if bind is None:
+            yield from run(at + 1) if subject() else ()
+            return
+        for each in subject() if items is None else items:
+            bind(each)
+            yield from run(at + 1)
+
+    return run(0, iter(first))
+
+
 def advance(iterator: Iterator[Any]) -> tuple[Any, ...]:
     for following in iterator:
         return (following,)

@@ -255,7 +255,7 @@ class Missing(Function):
 
 
 class Items(Value):
-    """A generator of a kernel's."""
+    """What a generator function in a kernel's body gives."""
 
     __slots__ = ()
 

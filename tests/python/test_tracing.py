@@ -124,6 +124,9 @@ def test_macros_and_eager_functions_keep_the_closure_of_their_def():
         "d = collections.OrderedDict(a=1); r = dict(**d), {**d}",
         "q = collections.deque([1]); same = q; q += [3]; r = list(same), 3 in q",
         "g = (x for x in range(3)); r = next(g), list(g), list(g)",
+        "seen = []; g = (seen.append(x) for x in range(3)); next(g); r = list(seen)",
+        "k = 1; g = (k * a + b for a, n in [(1, 2), (3, 4)] if a > 1 for b in range(n)); k = 10; r = [*g]",
+        "r = next(x for x in __import__('itertools').count() if x > 5), any(1 // x for x in (1, 0))",
         "r = 2**200 % 7, -2**127, 1 << 127, (1 << 64) - 1, 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFF & 7",
         "r = '%5.2f|%-3d' % (1.234, 5), f'{3:#06x}{12345:,}', b'ab'[0], '\\N{DEGREE SIGN}'",
         "r = sorted({3, 1} | {2}), range(3) == range(3), range(10)[2:4], int('ff', 16), type(1) is int",
@@ -203,6 +206,18 @@ def test_a_generator_is_taken_an_item_at_a_time():
                 A[at] = value
 
     assert [number for number in constants(main) if number >= 700] == [700, 711]
+
+
+def test_a_generator_expression_can_build_part_of_a_kernel():
+    @T.prim_func
+    def main(A: T.Tensor((32,), T.int32)):
+        with T.Kernel(1, threads=32):
+            first, second = (T.alloc_var("int32", 870 + k) for k in range(2))
+            second += sum(A[k] * first for k in range(3))
+            A[T.get_thread_binding()] = second
+
+    assert {870, 871} <= set(constants(main))
+    assert main.script().count("arith.muli") == 3
 
 
 def test_handlers_and_managers_in_a_body_get_pythons_exceptions():
