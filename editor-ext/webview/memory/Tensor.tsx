@@ -4,6 +4,9 @@ import { type Caret, categorical, Icon, SourceLink } from "../shared";
 import { type Block, Chart, ChartKey, linesOf, statementsAround } from "./Chart";
 import type { MemoryMap, TensorBuffer } from "./types";
 
+// A narrower block has room only for its name.
+const CAPTIONED_COLUMNS = 128;
+
 function columnsOf({ spans }: TensorBuffer): string {
   return spans.map(({ firstColumn, columns }) => `${firstColumn}–${firstColumn + columns - 1}`).join(", ");
 }
@@ -19,7 +22,7 @@ function blocksOf(map: MemoryMap): Block[] {
       last: buffer.last,
       stages: buffer.slots,
       isOverlay: buffer.parent !== "",
-      caption: formatCount(columns, "column"),
+      caption: columns < CAPTIONED_COLUMNS ? "" : formatCount(columns, "column"),
       details: (
         <>
           <b>{buffer.name}</b> {buffer.type}
