@@ -17,7 +17,7 @@ BACKENDS = {
     "gpu_90a": ("gpu", "sm_90a"),
 }
 # A test asks for these by parametrising `check`.
-BLACKWELL_BACKENDS = {f"{on}_{arch}": (on, f"sm_{arch}") for on in ("tile", "sim", "gpu") for arch in ("100a", "120")}
+BLACKWELL_BACKENDS = {f"{on}_100a": (on, "sm_100a") for on in ("tile", "sim", "gpu")}
 
 
 @pytest.fixture

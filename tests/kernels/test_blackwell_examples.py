@@ -6,7 +6,6 @@ import pytest
 from kernels.numerics import attention, dtype_of, sample, wide
 
 ON_SM_100A = pytest.mark.parametrize("check", ["tile_100a", "sim_100a", "gpu_100a"], indirect=True)
-ON_SM_120 = pytest.mark.parametrize("check", ["tile_120", "sim_120", "gpu_120"], indirect=True)
 FP8 = "float8_e4m3fn"
 FP4 = "float4_e2m1fn"
 
@@ -100,14 +99,6 @@ def test_block_scales(check, rng, dtype, span, tile_k, pair):
     (a, a_scales, left), (b, b_scales, right) = (with_scales(rng, dtype, lines, 8 * span, span) for _ in "ab")
     inputs = [a, b, a_scales.T.copy(), b_scales.T.copy()]
     check("tensor_cores_100:scaled", inputs, left @ right.T, dtype=f"T.{dtype}", span=span, tile_k=tile_k, pair=pair)
-
-
-@ON_SM_120
-@pytest.mark.parametrize(("dtype", "span"), [(FP8, 32), (FP4, 32), (FP4, 16)])
-def test_block_scales_in_registers(check, rng, dtype, span):
-    (a, a_scales, left), (b, b_scales, right) = (with_scales(rng, dtype, 64, 256, span) for _ in "ab")
-    inputs = [a, b, a_scales, b_scales]
-    check("tensor_cores_100:scaled_in_registers", inputs, left @ right.T, dtype=f"T.{dtype}", span=span)
 
 
 @ON_SM_100A

@@ -1,4 +1,4 @@
-"""Blackwell's instructions equal NumPy at both levels of the simulator, and assemble."""
+"""Blackwell's instructions equal NumPy at both levels of the simulator and on a card that has them, and assemble."""
 
 import ml_dtypes
 import numpy as np
@@ -8,9 +8,11 @@ from kernels.numerics import ONE_PERSISTENT_BLOCK, assert_close, sample, wide
 PROGRAMS = "tests/kernels/programs"
 
 
-@pytest.fixture(params=["tile", "sim"])
+@pytest.fixture(params=["tile", "sim", "gpu"])
 def compare(request, run):
     def call(kernel, inputs, expected, *flags, target="sm_100a", tolerance=None, **values):
+        if request.param == "gpu" and (problem := request.getfixturevalue("gpu_problems").get(target)):
+            pytest.skip(problem)
         result = run(kernel, inputs, "--on", request.param, "--target", target, *flags, **values)
         assert "uninitialized-read" not in result.err and "data-race" not in result.err, result.err
         assert_close(result.arrays["out0"], expected, tolerance)
@@ -68,7 +70,8 @@ def test_a_persistent_loop_has_three_roles_and_two_accumulators(compare, show, r
 
 def test_the_accumulator_can_be_kept_in_registers(show):
     text = show("gemms:matmul", "--no-ptxas", "--schedule", "tmem=0", M=256, N=256, K=256, tile=(128, 64, 64))
-    assert "mma m16n8k16" in text and "tcgen05" not in text
+    assert "mma m16n8k16" in text
+    assert "tcgen05" not in text
 
 
 @pytest.mark.parametrize(

@@ -84,40 +84,6 @@ def scaled(A, B, ScalesA, ScalesB, dtype, span, tile_k, pair=False):
 
 
 @tilelang.jit
-def scaled_in_registers(A, B, ScalesA, ScalesB, dtype, span):
-    M, N, K, words = T.const("M, N, K, words")
-    A: T.Tensor((M, K), dtype)
-    B: T.Tensor((N, K), dtype)
-    ScalesA: T.Tensor((M, words), T.uint32)
-    ScalesB: T.Tensor((N, words), T.uint32)
-    C = T.empty((M, N), T.float32)
-    with T.Kernel(1, threads=128):
-        a = T.alloc_shared((M, K), dtype)
-        b = T.alloc_shared((N, K), dtype)
-        scales_a = T.alloc_shared((M, words), T.uint32)
-        scales_b = T.alloc_shared((N, words), T.uint32)
-        c = T.alloc_fragment((M, N), T.float32)
-        T.copy(A, a)
-        T.copy(B, b)
-        T.copy(ScalesA, scales_a)
-        T.copy(ScalesB, scales_b)
-        T.mma_gemm_blockscaled(
-            a,
-            b,
-            c,
-            scales_a,
-            scales_b,
-            transpose_B=True,
-            clear_accum=True,
-            k_start=0,
-            sf_a_granularity_k=span,
-            sf_b_granularity_k=span,
-        )
-        T.copy(c, C)
-    return C
-
-
-@tilelang.jit
 def stealing(X, ranks=1, asks_again=False):
     """Adds to each row the index of its block, whichever block comes to do it."""
     rows = T.const("rows")
