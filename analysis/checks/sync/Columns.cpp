@@ -32,8 +32,8 @@ std::optional<SmallVector<Stripe, 2>> stripesOf(const Trace &trace, Place place)
     int64_t begin = firstBit + blackwell::TmemShape::bitOf(type, element);
     Stripe &stripe = stripes.emplace_back(Stripe{{}, begin, begin + bits, element});
     do
-      stripe.lanes.set(shape.laneOf(element[rowAxis]));
-    while (++element[rowAxis] <= box[rowAxis].high && element[rowAxis] % tmemLanes != 0);
+      stripe.lanes.set(shape.laneOf(element[rowAxis]++));
+    while (element[rowAxis] <= box[rowAxis].high && element[rowAxis] % tmemLanes != 0);
     for (size_t axis = rowAxis; isLeft && element[axis] > box[axis].high; --axis) {
       element[axis] = box[axis].low;
       isLeft = axis != 0;
