@@ -14,7 +14,8 @@ def compare(request, run):
         if request.param == "gpu" and (problem := request.getfixturevalue("gpu_problems").get(target)):
             pytest.skip(problem)
         result = run(kernel, inputs, "--on", request.param, "--target", target, *flags, **values)
-        assert "uninitialized-read" not in result.err and "data-race" not in result.err, result.err
+        assert "uninitialized-read" not in result.err, result.err
+        assert "data-race" not in result.err, result.err
         assert_close(result.arrays["out0"], expected, tolerance)
 
     return call
