@@ -19,7 +19,7 @@ import tilelang.language as T
 
 @tilelang.jit(pass_configs={tilelang.PassConfigKey.TL_ENABLE_FAST_MATH: True})
 def flash_attention_backward(
-    batch=4, heads=32, length=4096, dim=128, causal=False, tile_q=64, tile_k=128, stages=2, threads=256
+    batch=4, heads=32, length=4096, dim=128, causal=False, tile_q=64, tile_k=128, stages=3, threads=256
 ):
     shape = (batch, heads, length, dim)
     scale = 1 / math.sqrt(dim)

@@ -52,8 +52,8 @@ const std::array passes = {
     Pass{"plan-copies", "Chooses TMA or cp.async, and gives pipelined buffers their slots", onLaunches<planCopies>},
     Pass{"plan-by-hand", "Checks the author's own TMA copies, barriers and clusters", onLaunches<planByHand>},
     Pass{"widen-rings", "Gives stages to the author's own pipelines of one slot", onLaunches<widenRingsByHand>},
-    Pass{"plan-schedule", "Chooses the register split, persistence and the order of tiles", onLaunches<planSchedule>},
     Pass{"reduce-tiles", "Hands atomic sums over whole tiles to TMA", onLaunches<reduceTiles>},
+    Pass{"plan-schedule", "Chooses the register split, persistence and the order of tiles", onLaunches<planSchedule>},
     // Expand the schedule.
     Pass{"map-blocks", "Maps blocks to tiles", onLaunches<mapBlocks>},
     Pass{"prefetch-copies", "Runs cp.async copies ahead of their loop", onLaunches<prefetchCopies>},

@@ -1,5 +1,4 @@
 // Hands a loop of atomic sums over a box of a tensor to TMA, which adds a shared tile while the threads go on.
-#include "facts/Liveness.h"
 #include "facts/Uniformity.h"
 #include "ir/Holds.h"
 #include "ir/Scalars.h"
@@ -121,13 +120,8 @@ private:
 
   bool hasRoom() {
     int64_t before = planSharedMemory(launch_).totalBytes;
-    if (launch_.getResident()) {
-      before = 0;
-      for (auto [alloc, lifetime] : facts::sharedLifetimes(launch_))
-        before += totalBytesOf(alloc);
-    }
     // After the last loop, the tile can lie over that loop's buffers.
-    bool overlays = loop_->getParentOp() == launch_ && !launch_.getResident();
+    bool overlays = loop_->getParentOp() == launch_;
     constexpr int64_t barrierBytes = 256;
     int64_t after = (overlays ? std::max(before, bytes()) : before + bytes()) + barrierBytes;
     auto blocks = [&](int64_t sharedBytes) {
