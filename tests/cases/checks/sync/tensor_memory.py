@@ -237,11 +237,11 @@ def two_readings_of_the_same_bits(X):
 @tilelang.jit
 def two_warps_read_a_tile(X):
     X: T.Tensor((128, 64), T.float16)
-    Y = T.empty((128, 128), T.float32)
+    Y = T.empty((128, 32), T.float32)
     with T.Kernel(1, threads=128):
-        a, b = operands(X)
-        total = T.alloc_tmem((128, 128), T.float32)
-        part = T.alloc_fragment((128, 128), T.float32)
+        a, b = operands(X, 32)
+        total = T.alloc_tmem((128, 32), T.float32)
+        part = T.alloc_fragment((128, 32), T.float32)
         done = T.alloc_barrier(1)
         if T.get_thread_binding() < 64:
             T.tcgen05_gemm(a, b, total, transpose_B=True, mbar=done, clear_accum=True)
