@@ -157,8 +157,10 @@ private:
       // After the last loop, the tile can lie over that loop's buffers.
       bool overlays = copy->getParentOp() == launch_;
       // A persistent block stores from tensor memory during the next tile's gemms, which gains more than a staged tile.
-      if (isInTmem(copy.getSource()) && launch_->hasAttr(attrs::roles) && obstacleToPersistence().empty())
-        overlays = false;
+      if (isInTmem(copy.getSource()) && launch_->hasAttr(attrs::roles)) {
+        balance_ = schedule::balanceOf(launch_, context_.gpu.smCount * blocks_);
+        overlays &= !obstacleToPersistence().empty();
+      }
       int64_t after = overlays ? std::max(before, tile->sizeBytes()) : before + tile->sizeBytes();
       if (blocksThatFit(after) < std::clamp(blocksThatFit(before), 1, std::max(blocks_, maxPlannedBlocks)))
         continue;

@@ -115,7 +115,7 @@ private:
     if (op_->hasAttr(attrs::why))
       context_.note(Note::Kind::Copy, op_->getLoc(),
                     llvm::formatv("tcgen05.{0} {1}.x{2}", isLoad_ ? "ld" : "st", spread_.instructionShape(),
-                                  spread_.repeatsFor(tmem.getExtents().back())),
+                                  spread_.repeatsFor(tmem.getExtents().back(), op_->getParentOfType<tile::LaunchOp>())),
                     llvm::formatv("threads {0} to {1}; each warp moves its own quarter of the lanes",
                                   spread_.threads.first, spread_.threads.end() - 1));
   }

@@ -12,8 +12,9 @@ using tw::layout::Digit;
 namespace tw::passes {
 namespace {
 
-/// A longer run must lie in consecutive registers, which ptxas finds hard to arrange when they are short.
-constexpr int64_t mostRegistersAtOnce = 32;
+/// An instruction's registers are consecutive, and must fit those that a thread starts with.
+constexpr int64_t shortRun = 32;
+constexpr int64_t longRun = 128;
 
 bool isScalarWork(Operation *op) {
   return op->getNumRegions() == 0 && (isMemoryEffectFree(op) || isa<tile::LoadOp>(op));
@@ -123,9 +124,14 @@ layout::Layout Spread::layoutFor(ArrayRef<int64_t> shape) const {
 
 StringRef Spread::instructionShape() const { return !isHalf ? "32x32b" : elementBytes == 4 ? "16x256b" : "16x128b"; }
 
-int64_t Spread::repeatsFor(int64_t columns) const {
+/// A row takes as few instructions as it can, as long as that leaves half of a full set of registers for other values.
+int64_t Spread::repeatsFor(int64_t columns, tile::LaunchOp launch) const {
   int64_t registers = !isHalf ? 1 : elementBytes == 4 ? 4 : 2;
-  return std::gcd(columns / columnGroups / columnUnit(), mostRegistersAtOnce / registers);
+  int64_t repeats = columns / columnGroups / columnUnit();
+  bool hasRoom = repeats * registers <= longRun &&
+                 registerBudget(launchedThreadsOf(launch), static_cast<int>(launch.getMinBlocks().value_or(1))) ==
+                     maxRegistersPerThread;
+  return std::gcd(repeats, (hasRoom ? longRun : shortRun) / registers);
 }
 
 } // namespace tw::passes

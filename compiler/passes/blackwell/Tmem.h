@@ -53,7 +53,7 @@ struct Spread {
   layout::Layout layoutFor(llvm::ArrayRef<int64_t> shape) const;
   llvm::StringRef instructionShape() const;
   /// The `.num` of the instructions that move this many columns of elements.
-  int64_t repeatsFor(int64_t columns) const;
+  int64_t repeatsFor(int64_t columns, tile::LaunchOp launch) const;
 };
 
 } // namespace tw::passes

@@ -1,6 +1,7 @@
 // Tensor memory: its allocation and addresses, moves to and from registers, and launch control.
 #include "passes/lower/Lowering.h"
 
+#include "facts/Liveness.h"
 #include "passes/Rewrite.h"
 #include "passes/blackwell/Tmem.h"
 
@@ -84,7 +85,7 @@ void Lowering::lowerMove(blackwell::MoveOp move) {
   Spread spread = *Spread::of(tmem, threads_);
   int64_t rowStep = tmemLanes * spread.rowGroups;
   int64_t columns = tmem.getExtents().back() / spread.columnGroups;
-  int64_t repeats = spread.repeatsFor(tmem.getExtents().back());
+  int64_t repeats = spread.repeatsFor(tmem.getExtents().back(), launch_);
   int64_t columnStep = repeats * spread.columnUnit();
   Int group = warp() / 4;
   Int firstRow = spread.rowGroups == 1 ? number(0) : group % spread.rowGroups * tmemLanes;
@@ -105,7 +106,8 @@ void Lowering::lowerMove(blackwell::MoveOp move) {
     });
   });
   blackwell::WaitOp::create(builder_, !isLoad);
-  if (isLoad)
+  // A fragment that is larger than the registers can fit them only if it is narrowed as it arrives.
+  if (isLoad && facts::registersOf(facts::allocOf(registers)) <= maxRegistersPerThread)
     thread::PinOp::create(builder_, array);
 }
 
