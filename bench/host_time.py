@@ -18,7 +18,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-BATCHES = 40
+ROUNDS = 9
+BATCHES = 5
 CALLS = 200
 READY = "ready to be timed"
 
@@ -34,7 +35,7 @@ def microseconds(call: Callable[[], object], wait: Callable[[], object]) -> floa
     return statistics.median(times)
 
 
-def measure() -> dict[str, float]:
+def serve() -> None:
     import torch
 
     began = time.perf_counter()
@@ -57,9 +58,12 @@ def measure() -> dict[str, float]:
         "gemm with tensor maps": lambda: product(a, b),
         "torch.add, for scale": lambda: torch.add(x, y),
     }
+    # Cores differ in their distance to the GPU, so both sides take the same one.
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     print(READY, flush=True)
-    sys.stdin.read()
-    return figures | {f"{name} (µs)": microseconds(call, torch.cuda.synchronize) for name, call in calls.items()}
+    for _ in sys.stdin:
+        times = {f"{name} (µs)": microseconds(call, torch.cuda.synchronize) for name, call in calls.items()}
+        print(json.dumps(figures | times), flush=True)
 
 
 def start(prefix: list[str], folder: str | None) -> subprocess.Popen[str]:
@@ -70,11 +74,21 @@ def start(prefix: list[str], folder: str | None) -> subprocess.Popen[str]:
 
 
 def in_turn(processes: dict[str, subprocess.Popen[str]]) -> dict[str, dict[str, float]]:
-    """They import and compile side by side, and each is timed while the other waits."""
+    """They import and compile side by side, and then take turns at being timed."""
     for name, process in processes.items():
         if not any(READY in line for line in process.stdout or ()):
             sys.exit(f"{name} did not get as far as the timing")
-    return {name: json.loads(process.communicate("")[0].splitlines()[-1]) for name, process in processes.items()}
+    rounds: dict[str, list[dict[str, float]]] = {name: [] for name in processes}
+    for name, process in list(processes.items()) * ROUNDS:
+        assert process.stdin is not None
+        assert process.stdout is not None
+        print(file=process.stdin, flush=True)
+        rounds[name].append(json.loads(process.stdout.readline()))
+    for process in processes.values():
+        process.communicate()
+    return {
+        name: {row: statistics.median(one[row] for one in each) for row in each[0]} for name, each in rounds.items()
+    }
 
 
 def main() -> None:
@@ -85,7 +99,7 @@ def main() -> None:
     parser.add_argument("--measure", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.measure:
-        print(json.dumps(measure()), flush=True)
+        serve()
         # PyTorch takes a second to shut down.
         os._exit(0)
     sides = {"tilewright": (["-m", "tilewright"], str(HERE.parent / "python")), "upstream": ([], arguments.upstream)}

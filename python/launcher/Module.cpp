@@ -30,10 +30,9 @@ int initialize(PyObject *self, PyObject *arguments, PyObject *) {
 PyObject *callLauncher(PyObject *self, PyObject *arguments, PyObject *keywords) {
   if (!heldBy(self))
     return PyErr_Format(PyExc_TypeError, "this launcher has no plan");
-  Ref inOrder = keywords && PyDict_Size(keywords) > 0
-                    ? Ref::steal(PyObject_CallMethod(self, "_in_order", "OO", arguments, keywords))
-                    : Ref::borrow(arguments);
-  return inOrder ? call(self, *heldBy(self), inOrder.get(), Ref::borrow(observer).get()).release() : nullptr;
+  if (keywords && PyDict_Size(keywords) > 0)
+    return PyObject_CallMethod(self, "_call_by_name", "OO", arguments, keywords);
+  return call(self, *heldBy(self), arguments, Ref::borrow(observer).get()).release();
 }
 
 PyObject *setObserver(PyObject *, PyObject *function) {

@@ -8,6 +8,7 @@ import importlib
 import importlib.util
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from .errors import ArgumentError
@@ -126,6 +127,19 @@ def current_stream(like: object, device: int) -> int:
         return int(interface["stream"])
     torch = sys.modules.get("torch")
     return int(torch._C._cuda_getCurrentRawStream(device)) if torch and torch.cuda.is_initialized() else 0
+
+
+def on_stream(stream: Any, values: tuple[Any, ...]) -> AbstractContextManager[Any]:
+    """Makes a stream PyTorch's current one on the tensors' device, so that outputs belong to it too."""
+    import torch
+
+    place = next((value.device for value in values if is_torch(value)), None)
+    if place is not None and place.type != "cuda":
+        raise ArgumentError(f"a stream was passed, but the tensors are on {place}")
+    if isinstance(stream, int):
+        stream = torch.cuda.ExternalStream(stream, place) if stream else torch.cuda.default_stream(place)
+    context: AbstractContextManager[Any] = torch.cuda.stream(stream)
+    return context
 
 
 def duplicate(tensor: Any, device: Any = None) -> Any:

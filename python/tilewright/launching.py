@@ -14,6 +14,8 @@ from .errors import ArgumentError, LaunchError, notify
 
 Observer = Callable[[Any, tuple[Any, ...]], object]
 _observers: list[Observer] = []
+# The checks cost next to nothing, so the second changes nothing.
+_CALL_OPTIONS = ("stream", "skip_tensor_validation")
 
 
 def add_observer(observer: Observer) -> None:
@@ -117,8 +119,17 @@ class Launchable(_launcher.Launcher):
         """For a call with no tensor."""
         return current_device()
 
-    def _in_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    def _call_by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Besides its parameters a call may name a `stream`, as PyTorch's object or its handle."""
         names = [parameter.name for parameter in self.passed]
+        options = {name: value for name, value in kwargs.items() if name in _CALL_OPTIONS and name not in names}
+        args = self._in_order(names, args, {name: value for name, value in kwargs.items() if name not in options})
+        if options.get("stream") is None:
+            return self(*args)
+        with arrays.on_stream(options["stream"], args):
+            return self(*args)
+
+    def _in_order(self, names: list[str], args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         rest = names[len(args) :]
         for name in kwargs:
             if name not in rest:

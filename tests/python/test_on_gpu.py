@@ -60,14 +60,19 @@ def test_cooperative_and_cluster_launches():
         assert kernels.cluster_ranks(8, 4)().tolist() == [0, 1, 2, 3] * 2
 
 
-def test_it_launches_on_the_current_stream():
+@pytest.mark.parametrize("is_passed", [False, True])
+def test_it_launches_on_the_current_stream_or_one_that_is_passed(is_passed):
     kernel, x = kernels.scaled(1000), torch.zeros(1000, device="cuda")
     kernel(x)
     torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
+    stream = torch.cuda.Stream()
+    with torch.cuda.stream(stream):
         torch.cuda._sleep(50_000_000)
         x.fill_(1)
-        assert kernel(x).sum().item() == 2000
+        y = None if is_passed else kernel(x)
+    y = kernel(x, stream=stream.cuda_stream) if is_passed else y
+    torch.cuda.synchronize()
+    assert y.sum().item() == 2000
 
 
 def test_a_graph_captures_even_a_first_call():

@@ -9,6 +9,8 @@ from .. import arrays, device
 from ..engine.param import KernelParam
 from ..modelled import module_getattr
 
+_REMEDY = "pass `input_tensors` to a profiler, or use `set_autotune_inputs` to tune"
+
 
 class TensorSupplyType(enum.Enum):
     Integer = 1
@@ -76,11 +78,11 @@ def get_tensor_supply(supply_type: TensorSupplyType = TensorSupplyType.Integer) 
             param = KernelParam(param.dtype, list(param.shape))
         name = f"`{param.name}`" if param.name else "a parameter"
         if not param.is_tensor:
-            raise ValueError(f"no value can be made up for the scalar {name}: pass the inputs yourself")
+            raise ValueError(f"no value can be made up for the scalar {name}: {_REMEDY}")
         if not all(isinstance(size, int) for size in param.shape):
             raise ValueError(
                 f"no tensor can be made up for {name}, whose shape {tuple(param.shape)} is dynamic: "
-                "pass the inputs yourself, or `dynamic_symbolic_constraints`"
+                f"{_REMEDY}, or give `dynamic_symbolic_constraints`"
             )
         dtype, shape = str(param.dtype).removeprefix("torch."), tuple(param.shape)
         if shape and ("float4" in dtype or dtype.endswith("int4")):
