@@ -90,6 +90,8 @@ def test_matches(example: str, monkeypatch: pytest.MonkeyPatch) -> None:
     judge.watch(stand_ins, "assert_near")
     judge.watch(tilelang.profiler.Profiler, "assert_allclose")
     judge.watch(tilelang.utils.tensor, "torch_assert_close")
+    # Some examples time a call with arguments that `do_bench` does not pass on.
+    monkeypatch.setattr(tilelang.profiler, "do_bench", lambda *_, **__: 1.0)
     for module in (tilelang, tilelang.autotuner):
         monkeypatch.setattr(module, "autotune", _with_few_configs(module.autotune))
     with host.restored(EXAMPLES):

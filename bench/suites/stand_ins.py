@@ -29,8 +29,13 @@ def judge_what_it_prints(scope: Scope) -> None:
     scope.update({name: compare for name in ("compare_tensors", "get_err_ratio") if name in scope})
 
 
-def judge_locals(function: Callable[..., Any], *pairs: tuple[str, str]) -> Callable[..., None]:
-    """For an example that leaves its result and its reference in a function's variables."""
+def judge_locals(
+    function: Callable[..., Any], *pairs: tuple[str, str], is_partial: bool = False
+) -> Callable[..., None]:
+    """For an example that leaves its result and its reference in a function's variables.
+
+    With `is_partial`, the zeros of the reference mark what neither side writes.
+    """
 
     def judged(*arguments: Any, **keywords: Any) -> None:
         variables: Scope = {}
@@ -45,7 +50,8 @@ def judge_locals(function: Callable[..., Any], *pairs: tuple[str, str]) -> Calla
         finally:
             sys.setprofile(None)
         for first, second in pairs:
-            assert_near(variables[first], variables[second])
+            written = variables[second] != 0 if is_partial else ...
+            assert_near(variables[first][written], variables[second][written])
 
     return judged
 
@@ -56,6 +62,14 @@ def do_without_flash_attn(scope: Scope) -> None:
     module = sys.modules["flash_attn"] = types.ModuleType("flash_attn")
     # As one of the example's own modules, it is forgotten when the example ends.
     module.__file__ = scope["__file__"]
+
+
+def judge_only_what_is_written(scope: Scope) -> None:
+    """The example compares whole `torch.empty` tensors, of which its kernel and its reference write only blocks."""
+    scope["torch"] = types.SimpleNamespace(**vars(torch) | {"empty": torch.zeros})
+    scope["compare_tensors"] = lambda *_: None
+    pairs = [(f"{name}_tilelang", f"{name}_ref") for name in ("Aqk", "Akk")]
+    scope["run_test"] = judge_locals(scope["run_test"], *pairs, is_partial=True)
 
 
 def shrink(scope: Scope, **sizes: int) -> None:
@@ -96,14 +110,14 @@ def quantise_the_indexer_s_reference(scope: Scope) -> None:
     scope["validate_tensor_match"] = lambda expected, actual, **_: compare(expected, actual, FP8_SUM_TOLERANCE)
 
 
-def make_the_gates_decay(scope: Scope) -> None:
+def make_the_gates_decay(scope: Scope, position: int = -1) -> None:
     """The kernel gives zero where a gate rises within a chunk, as real ones never do. Released fla does not."""
     prepare = scope["prepare_input"]
 
     def decaying(*arguments: Any) -> Any:
-        *others, gates = prepare(*arguments)
-        steps = gates.abs().unflatten(1, (-1, GATE_CHUNK))
-        return *others, -steps.cumsum(2).flatten(1, 2)
+        inputs = list(prepare(*arguments))
+        inputs[position] = -inputs[position].abs().unflatten(1, (-1, GATE_CHUNK)).cumsum(2).flatten(1, 2)
+        return inputs
 
     scope["prepare_input"] = decaying
 
