@@ -1,6 +1,8 @@
 // Copies whose start is separate from their end: TMA, cp.async and copies within a cluster.
+#include "ir/Roles.h"
 #include "ir/Thread.h"
 #include "language/Api.h"
+#include "language/Arrivals.h"
 #include "language/Copies.h"
 #include "language/Layouts.h"
 
@@ -64,8 +66,13 @@ void emitTma(Call &call, const Sides &sides) {
   }
   auto [barriers, index] = barrierArgument(call, tracer, "barrier");
   uint32_t multicast = multicastOf(call, tracer);
-  if (!call.failure)
-    tile::TmaLoadOp::create(tracer.builder, tracer.here(), from, to, barriers, index, true, multicast);
+  if (call.failure)
+    return;
+  auto load = tile::TmaLoadOp::create(tracer.builder, tracer.here(), from, to, barriers, index, true, multicast);
+  if (auto *annotations = call["annotations"].as<python::Dict>())
+    if (auto arrives = annotations->find(call.python, call.python.string("emit_arrive"));
+        arrives && arrives->index() != 0)
+      load->setAttr(arrivesAttr, tracer.builder.getUnitAttr());
 }
 
 Value tmaCopy(Call &call) {
@@ -249,6 +256,24 @@ const python::Builtin functions[] = {
 };
 
 } // namespace
+
+void addArrivals(tile::LaunchOp launch) {
+  llvm::SmallVector<tile::TmaLoadOp> loads;
+  launch.walk([&](tile::TmaLoadOp load) {
+    if (load->removeAttr(arrivesAttr))
+      loads.push_back(load);
+  });
+  for (tile::TmaLoadOp load : loads) {
+    mlir::OpBuilder builder(load);
+    if (ir::ThreadRange threads = ir::threadsOf(load); threads.count > 1) {
+      mlir::Block *body = ir::createRole(builder, load.getLoc(), {threads.first, 1}).getBody();
+      load->moveBefore(body, body->end());
+    }
+    builder.setInsertionPointAfter(load);
+    tile::SignalOp::create(builder, load.getLoc(), tile::Signal::Arrive, load.getBarriers(), load.getIndex(), nullptr,
+                           nullptr);
+  }
+}
 
 ArrayRef<python::Builtin> asyncFunctions() { return functions; }
 

@@ -92,10 +92,22 @@ Value update(Call &call) {
   }
   if (source && (!pairUp(call, *source, *dest) || updateWithTma(call, *tracer, Which, *source, *dest)))
     return {};
-  forEachElement(*tracer, source, source ? nullptr : tracer->let(scalar), *dest, [&](Expr &element, Expr *value) {
+  auto each = [&](Expr &element, Expr *value) {
     tracer->guarded(happens(*tracer, Which, value),
                     [&] { tracer->let(atomicOn(*tracer, Which, order, element, value)); });
-  });
+  };
+  // Each thread has a local source of its own, but an element that they all name is updated once.
+  if (source && source->buffer.scope == Scope::Local && dest->isStatic() &&
+      llvm::none_of(dest->offsets, [](Expr *offset) { return offset->variesByThread; })) {
+    ExprList extents;
+    for (size_t axis : dest->wideAxes())
+      extents.push_back(dest->extents[axis]);
+    tracer->parallel(
+        extents.empty() ? ExprList{tracer->exprs.integer(1)} : extents, call.python.site(),
+        [&](ArrayRef<Expr *> at) { each(*elementAt(*tracer, *dest, at), elementAt(*tracer, *source, at)); });
+    return {};
+  }
+  forEachElement(*tracer, source, source ? nullptr : tracer->let(scalar), *dest, each);
   return {};
 }
 

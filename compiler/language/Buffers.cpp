@@ -71,6 +71,23 @@ void appendSlice(Call &call, Region &region, const python::Slice &slice, Expr *s
   region.extents.push_back(length ? exprs.integer(*length) : exprs.apply(Operation::Sub, stop, start));
 }
 
+/// Unlike a scalar, a lane of a vector index also counts from the end where it is only sometimes negative.
+Value wrapLanes(Interpreter &python, Value index, Expr *size) {
+  auto *vector = index.as<Vector>();
+  // Bounds that are no tighter than the dtype's say nothing of the sign.
+  auto mayWrap = [&](Expr *lane) {
+    return !isFloat(lane->dtype) && lane->bounds.low < 0 && lane->bounds.low > boundsOf(lane->dtype).low / 2;
+  };
+  if (!vector || llvm::none_of(vector->lanes, mayWrap))
+    return index;
+  Exprs exprs(python);
+  ExprList lanes;
+  for (Expr *lane : vector->lanes)
+    lanes.push_back(
+        exprs.select(exprs.apply(Operation::Less, lane, Integer{0}), exprs.apply(Operation::Add, lane, size), lane));
+  return makeVector(python, lanes);
+}
+
 /// An index such as `T.Ramp(first, 1, lanes)` is a slice.
 Value sliceIfConsecutive(Interpreter &python, Value index) {
   auto *vector = index.as<Vector>();
@@ -142,6 +159,9 @@ std::optional<Value> Buffer::item(Interpreter &python, Value index) {
                                 llvm::Twine(shape.size()) + (shape.size() == 1 ? " index" : " indices") + ", not " +
                                 llvm::Twine(indices.size()),
                             nullptr, [&](Unknown &mistake) { addDeclaration(mistake, *this); });
+  if (lanes == 1)
+    for (auto [each, size] : llvm::zip_equal(indices, shape))
+      each = wrapLanes(python, each, size);
   if (llvm::count_if(indices, isVector) == 1)
     indices.back() = sliceIfConsecutive(python, indices.back());
   if (llvm::any_of(indices, isVector))

@@ -85,15 +85,18 @@ Value twoFloats(Call &call) {
   ExprList operands = floatOperands(call, {"x1", "x2"});
   if (shortName(call) == "hypot")
     return deviceFunction(exprs, "hypotf", "hypot", operands);
-  if (shortName(call) != "copysign" || operands[0]->dtype != DType::Float16)
+  Expr *size = exprArgument(call, "x1");
+  if (shortName(call) != "copysign" || !isFloat(size->dtype) || bitsOf(size->dtype) != 16)
     return exprs.function("math." + shortName(call).str(), operands);
-  // Widening a float16 would lose the sign of a NaN.
-  auto part = [&](Expr *operand, int mask) {
-    return exprs.apply(Operation::And, reinterpretLanes(exprs, operand, DType::UInt16)[0],
-                       exprs.integer(mask, DType::UInt16));
-  };
-  Expr *bits = exprs.apply(Operation::Or, part(operands[0], 0x7fff), part(operands[1], 0x8000));
-  return reinterpretLanes(exprs, bits, DType::Float16)[0];
+  // A conversion would lose the sign and the payload of a NaN.
+  Expr *sign = exprArgument(call, "x2");
+  if (sign->isLiteral || !isFloat(sign->dtype) || bitsOf(sign->dtype) < 16)
+    sign = exprs.cast(sign, DType::Float32);
+  Expr *kept = exprs.apply(Operation::And, reinterpretLanes(exprs, size, DType::UInt16)[0],
+                           exprs.integer(0x7fff, DType::UInt16));
+  Expr *taken = exprs.apply(Operation::And, reinterpretLanes(exprs, sign, DType::UInt16).back(),
+                            exprs.integer(0x8000, DType::UInt16));
+  return reinterpretLanes(exprs, exprs.apply(Operation::Or, kept, taken), size->dtype)[0];
 }
 
 Value scaleByPowerOfTwo(Call &call) {

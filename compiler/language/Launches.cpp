@@ -2,6 +2,7 @@
 #include "ir/Roles.h"
 #include "ir/Thread.h"
 #include "language/Api.h"
+#include "language/Arrivals.h"
 #include "language/Blackwell.h"
 #include "language/Copies.h"
 #include "language/Outgrown.h"
@@ -291,6 +292,7 @@ bool Tracer::enter(Value manager, BodyOf body) {
   growOutgrownFragments(python, op, request->site);
   localizeFragments(op);
   ir::formRoles(op);
+  addArrivals(op);
   if (mlir::failed(spreadLoopsWithWarpOps(op)))
     python.unsupported("a shuffle, a vote or `T.sync_warp` is supported inside a `T.Parallel` only if the loop has one "
                        "iteration for each lane of some warps, and no fragment or layout",

@@ -45,6 +45,20 @@ def test_an_outgrown_fragment_is_a_warning(analyze):
     assert "warning[out-of-bounds] `held` is (8,), but every loop that uses it covers (64,)" in said
 
 
+def test_a_local_source_updates_each_element_once(check):
+    check("by_hand:add_locals", [np.int32([3, 5]), np.zeros((33, 2), np.int32)], {"Y": np.tile([3, 5], (33, 1))})
+
+
+def test_copysign_keeps_the_payload_of_a_nan(check):
+    inputs = [np.uint16([0x7F81, 0xFFC1, 0x0001, 0x3F80]), np.float64([-1, 0, -0.0, -1e-300])]
+    check("by_hand:take_signs", inputs, np.uint16([0xFF81, 0x7FC1, 0x8001, 0xBF80]))
+
+
+def test_the_negative_lanes_of_an_index_count_from_the_end(check, rng):
+    x = sample(rng, 16)
+    check("by_hand:windows_around_the_start", [x], x[np.arange(4)[:, None] + np.arange(-2, 2)])
+
+
 def test_divergent_while(check):
     def steps(value):
         return 0 if value <= 1 else 1 + steps(3 * value + 1 if value % 2 else value // 2)

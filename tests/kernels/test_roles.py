@@ -64,6 +64,12 @@ def test_atomic_add_by_tma(check, rng):
 
 
 @hopper
+def test_a_load_may_arrive_at_its_barrier(check, rng):
+    x = sample(rng, (4, 256))
+    check("roles:arriving_loads", [x], x[:, ::-1])
+
+
+@hopper
 def test_bulk_copies(check, rng):
     x = sample(rng, (2, 3000))
     check("roles:long_runs", [x], x + 1)

@@ -272,3 +272,39 @@ def outgrown(X):
         for i in T.Parallel(64):
             Y[i] = held[i] + 1
     return Y
+
+
+@tilelang.jit
+def add_locals(X, Y):
+    X: T.Tensor((2,), T.int32)
+    Y: T.Tensor((33, 2), T.int32)
+
+    with T.Kernel(1, threads=32):
+        own = T.alloc_local((2,), T.int32)
+        T.copy(X, own)
+        row = T.get_thread_binding()
+        T.atomic_add(Y[row, :], own)
+        T.atomic_add(Y[32, :], own)
+
+
+@tilelang.jit
+def take_signs(X, Signs):
+    X: T.Tensor((4,), T.uint16)
+    Signs: T.Tensor((4,), T.float64)
+    Y = T.empty((4,), T.uint16)
+
+    with T.Kernel(1, threads=32):
+        for i in T.Parallel(4):
+            Y[i] = T.reinterpret(T.copysign(T.reinterpret(X[i], T.bfloat16), Signs[i]), T.uint16)
+    return Y
+
+
+@tilelang.jit
+def windows_around_the_start(X):
+    X: T.Tensor((16,), T.float32)
+    Y = T.empty((4, 4), T.float32)
+
+    with T.Kernel(1, threads=1):
+        for t in T.serial(4):
+            Y[t, T.Ramp(0, 1, 4)] = X[T.Ramp(t - 2, 1, 4)]
+    return Y

@@ -297,3 +297,21 @@ def late_store(X):
             for i in T.Parallel(128):
                 Y[i] = row[i] + 1
     return Y
+
+
+@tilelang.jit
+def arriving_loads(X):
+    """The thread that starts each load is the one that arrives for it."""
+    X: T.Tensor((4, 256), T.float32)
+    Y = T.empty((4, 256), T.float32)
+
+    with T.Kernel(1, threads=128):
+        row = T.alloc_shared((256,), T.float32)
+        full = T.alloc_barrier(1)
+        for r in T.serial(4):
+            T.tma_copy(X[r, :], row, barrier=full, annotations={"emit_arrive": 1})
+            T.barrier_wait(full, r % 2)
+            for i in T.Parallel(256):
+                Y[r, i] = row[255 - i]
+            T.sync_threads()
+    return Y
