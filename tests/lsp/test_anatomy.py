@@ -105,3 +105,11 @@ def test_a_kernel_that_does_not_compile_says_why(client, uri, method, text, reas
     client.open(uri, text)
     message = client.request(method, {"textDocument": {"uri": uri}, "kernel": "scale"})["error"]["message"]
     assert reason in message.removeprefix("`scale` does not compile that far: ")
+
+
+def test_the_editor_keeps_the_typed_tiles_and_names_those_of_a_build(client, uri):
+    text = GEMM.read_text().replace("tile_n=256, tile_k=64", "tile_n=128, tile_k=32")
+    assert len(numbers(layouts(client, uri, text)["total"]["fields"]["thread"])) == 128 * 128
+    whole = {"start": {"line": 0, "character": 0}, "end": {"line": 99, "character": 0}}
+    hints = client.ask("textDocument/inlayHint", uri, range=whole)
+    assert "a build takes tiles of 128x256x64" in json.dumps(hints)
