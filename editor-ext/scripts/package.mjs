@@ -7,7 +7,7 @@ import process from "node:process";
 import { createVSIX } from "@vscode/vsce";
 
 const built = path.resolve("..", process.env.TILEWRIGHT_BUILD ?? "build", "bin");
-const programs = ["tl-lsp", "tl-analyze", "tl-runner", "tl-clang"];
+const programs = ["tl-lsp", "tl-analyze", "tl-runner", "tl-clang", "libtl-timer.so"];
 
 const missing = programs.filter((program) => !fs.existsSync(path.join(built, program)));
 if (missing.length > 0) {
