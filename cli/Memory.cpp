@@ -82,6 +82,7 @@ void printTensor(Terminal &terminal, const MemoryMap &map) {
   std::vector<std::vector<Span>> rows = {headings({"buffer", "columns", "lines", "", ""})};
   for (const MemoryMap::Tensor &tensor : map.tensor) {
     std::vector<ColumnRange> ranges;
+    ranges.reserve(tensor.spans.size());
     for (MemoryMap::Span span : tensor.spans)
       ranges.emplace_back(span.firstColumn, span.firstColumn + span.columns);
     rows.push_back({{tensor.buffer.name, Style::Cyan},

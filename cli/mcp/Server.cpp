@@ -139,7 +139,12 @@ private:
 
   void advanceCalls() {
     int running = 0;
-    calls_.remove_if([&](Call &call) { return running < maxRunning && (++running, advance(call)); });
+    calls_.remove_if([&](Call &call) {
+      if (running == maxRunning)
+        return false;
+      ++running;
+      return advance(call);
+    });
   }
 
   /// Returns whether the call has been answered.

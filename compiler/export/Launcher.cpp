@@ -9,8 +9,6 @@
 namespace tw::exports {
 namespace {
 
-using launch::Parameter;
-
 constexpr size_t bytesOnALine = 28;
 
 std::string mapTypeOf(DType dtype) {

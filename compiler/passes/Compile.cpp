@@ -213,7 +213,7 @@ Compilation compile(const ir::Program &tileProgram, const Gpu &gpu, const Option
   result.notes = std::move(fast.context.notes);
   if (!adopt(fast.context))
     return result;
-  auto add = [&](Attempt other) {
+  auto add = [&](Attempt &&other) {
     Block *kernels = fast.program.module().getBody();
     kernels->getOperations().splice(kernels->end(), other.program.module().getBody()->getOperations());
     return adopt(other.context);

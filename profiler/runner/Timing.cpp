@@ -28,8 +28,6 @@ struct Stint {
 constexpr Stint full{25ms, 100ms, 5, 200, 2};
 constexpr Stint glance{3ms, 8ms, 3, 25, 0};
 constexpr Clock::duration longestRest = 20ms;
-/// The concurrent kind patches the code, at a cost for each block. Our launches never overlap.
-constexpr CUpti_ActivityKind kernelRecords = CUPTI_ACTIVITY_KIND_KERNEL;
 constexpr size_t bufferWords = size_t{1} << 17;
 
 struct Buffer {
@@ -60,7 +58,7 @@ void acceptBuffer(CUcontext, uint32_t, uint8_t *bytes, size_t, size_t validBytes
 /// The length of every kernel that ran, by the time it started.
 std::map<uint64_t, int64_t> collectDurations(const Cupti &cupti) {
   cupti.call(TW_ENTRY(cuptiActivityFlushAll), CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  cupti.call(TW_ENTRY(cuptiActivityDisable), kernelRecords);
+  cupti.call(TW_ENTRY(cuptiActivityDisable), CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   std::scoped_lock lock(buffersMutex);
   std::map<uint64_t, int64_t> durations;
   for (Buffer &buffer : buffers) {
@@ -68,7 +66,7 @@ std::map<uint64_t, int64_t> collectDurations(const Cupti &cupti) {
     while (cupti.tryCall(TW_ENTRY(cuptiActivityGetNextRecord), buffer.bytes(), buffer.validBytes, &record) ==
            CUPTI_SUCCESS) {
       const auto *kernel = reinterpret_cast<const CUpti_ActivityKernel10 *>(record);
-      if (record->kind == kernelRecords)
+      if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
         durations[kernel->start] = static_cast<int64_t>(kernel->end - kernel->start);
     }
   }
@@ -94,7 +92,7 @@ Timing timeLaunches(const Cupti &cupti, const Driver &driver, const Call &call) 
   const Stint &stint = call.isGlance ? glance : full;
   static const std::optional<Monitor> monitor = Monitor::open(driver); // A process has one GPU.
   cupti.call(TW_ENTRY(cuptiActivityRegisterCallbacks), provideBuffer, acceptBuffer);
-  cupti.call(TW_ENTRY(cuptiActivityEnable), kernelRecords);
+  cupti.call(TW_ENTRY(cuptiActivityEnable), CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   Workload workload(driver, call);
   std::vector<LaunchTimes> times;
   for (const launch::ResolvedLaunch &launch : workload.getLaunches())

@@ -51,7 +51,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t) {
   auto *records = reinterpret_cast<CUpti_ActivityKernel10 *>(bytes);
   size_t count = std::min(launches - std::exchange(launchesReported, launches), size / sizeof(*records));
   for (size_t index = 0; index < count; ++index) {
-    records[index].kind = CUPTI_ACTIVITY_KIND_KERNEL;
+    records[index].kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
     records[index].start = index * launchNanoseconds;
     records[index].end = (index + 1) * launchNanoseconds;
   }

@@ -65,9 +65,9 @@ const std::string multiply = inFirst(mma() + commit) + await(4104, 0);
 
 Kernel tileKernel() {
   Kernel kernel{.threads = 128, .sharedBytes = 4128, .outBytes = 4096, .target = "sm_100a"};
-  std::vector<uint16_t> tile;
-  for (int index = 0; index < 128 * 16; ++index)
-    tile.push_back(roundFloat(elementAt(index / 16, index % 16), DType::Float16));
+  std::vector<uint16_t> tile(size_t{128} * 16);
+  for (int index = 0; index < std::ssize(tile); ++index)
+    tile[index] = roundFloat(elementAt(index / 16, index % 16), DType::Float16);
   kernel.setInput(tile);
   kernel.maps = {matrixMap(0, DType::Float16, 128, 16, 128, 16, 32)};
   return kernel;

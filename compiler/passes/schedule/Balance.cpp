@@ -84,7 +84,8 @@ Balance balanceOf(tile::LaunchOp launch, int64_t blocks) {
     // The hardware deals evenly, but for half of a long tile at the end.
     double byHardware = (llvm::sum_of(forward) + edgeTrips * static_cast<double>(tiles)) / static_cast<double>(blocks) +
                         static_cast<double>(*llvm::max_element(trips)) / 2;
-    return {longest + edgeTrips * static_cast<double>(tiles / blocks) / 2 < byHardware,
+    auto wholeRounds = tiles / blocks;
+    return {longest + edgeTrips * static_cast<double>(wholeRounds) / 2 < byHardware,
             longest < *llvm::max_element(forward)};
   }
   return {};

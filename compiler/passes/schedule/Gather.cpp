@@ -11,7 +11,9 @@ namespace tw::passes {
 namespace schedule {
 
 Gather::Gather(tile::ParallelOp loop) : loop(loop) {
-  if (!loop.getBody()->empty() && (store = dyn_cast<tile::StoreOp>(loop.getBody()->back())))
+  if (!loop.getBody()->empty())
+    store = dyn_cast<tile::StoreOp>(loop.getBody()->back());
+  if (store)
     load = store.getValue().getDefiningOp<tile::LoadOp>();
 }
 

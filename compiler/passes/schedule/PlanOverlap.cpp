@@ -190,7 +190,9 @@ private:
     if (!asked)
       return std::nullopt;
     std::optional<Candidate> candidate;
-    if (asked->obstacle.empty() && !(candidate = askedCandidate(graph, costs, machine, *asked)))
+    if (asked->obstacle.empty())
+      candidate = askedCandidate(graph, costs, machine, *asked);
+    if (asked->obstacle.empty() && !candidate)
       asked->obstacle = "a statement would come before one that it depends on, or overwrite what another still needs";
     remarks +=
         candidate ? "; as `order` and `stage` ask" : "; `order` and `stage` are not followed: " + asked->obstacle;

@@ -1,0 +1,3 @@
+from ..modelled import module_getattr
+
+__getattr__ = module_getattr(__name__)
