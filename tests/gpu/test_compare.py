@@ -328,4 +328,4 @@ def test_on_a_gpu_a_kernel_is_close_to_itself_and_beats_small_tiles(analyze, hop
         return analyze("compare", "examples/gemm.py", *flags, "--format", "json").json()["compare"]["margin"]
 
     assert margin("--with", "stages=3")["speedup"] == pytest.approx(1, abs=0.1)
-    assert margin("--with", "tile_m=64", "tile_n=32", "threads=128")["outcome"] == "faster"
+    assert margin("--schedule", "resize=0", "--with", "tile_m=64", "tile_n=32", "threads=128")["outcome"] == "faster"
