@@ -57,7 +57,8 @@ def _gemm(b: Builder, left: Buffer, right: Buffer, total: Buffer, transposes: st
     ta, tb = "a" in transposes, "b" in transposes
     b.emit(
         f"T.gemm({left.name}, {right.name}, {total.name}, {ta}, {tb}, T.GemmWarpPolicy.FullRow, clear_accum={clear})",
-        f"{total.name}[...] = product({left.name}{'.T' * ta}, {right.name}{'.T' * tb}) + {int(not clear)} * {total.name}",
+        f"{total.name}[...] = product({left.name}{'.T' * ta}, {right.name}{'.T' * tb})"
+        f" + {int(not clear)} * {total.name}",
     )
     b.laid_out += [left, total]
     b.written(total)
@@ -158,9 +159,12 @@ def chain(b: Builder) -> None:
     b.stages = b.random.choice([1, 2, 2, 2, 3])
     header = f"for {name} in T.Pipelined({bounds}, num_stages={b.stages}):"
     condition = f"if ({name} + bx) % 3 != 1:"
-    with b.nested(header, f"for {name} in range({bounds}):"), b.counting(name):
-        with b.nested(condition, condition) if b.chance(0.15) else contextlib.nullcontext():
-            _trip(b, fixed, peak, totals)
+    with (
+        b.nested(header, f"for {name} in range({bounds}):"),
+        b.counting(name),
+        b.nested(condition, condition) if b.chance(0.15) else contextlib.nullcontext(),
+    ):
+        _trip(b, fixed, peak, totals)
     b.stages = 1
     for buffer in [peak, *totals]:
         b.written(buffer)
