@@ -46,7 +46,7 @@ public:
 
     builder_.setInsertionPointToEnd(producer_.getBody());
     for (Operation *op : work)
-      cloneForProducer(op);
+      slice_.clone(builder_, op, mapping_, [&](Operation *inner) { return produceAt(inner); });
     for (Operation *op : work)
       op->moveBefore(consumer_.getBody(), consumer_.getBody()->end());
     for (scf::ForOp loop : collect<scf::ForOp>(consumer_))
@@ -87,12 +87,6 @@ private:
     return rings_.size() - 1;
   }
 
-  /// Makes the producer walk the loops and branches around an op.
-  void followTo(Operation *op) {
-    for (Operation *parent = op->getParentOp(); parent != launch_; parent = parent->getParentOp())
-      producerControl_.insert(parent);
-  }
-
   void formBatches() {
     DenseMap<Operation *, int> fillCounts;
     for (const facts::Fill &fill : fills_.all())
@@ -112,12 +106,9 @@ private:
         batch = &batches_.emplace_back(Batch{{}, ringOfBuffer[fill.buffer()]});
       }
       batch->fills.push_back(&fill);
-      followTo(fill.copy);
-      for (Operation *op : fills_.sliceOf(facts::Fills::inputsOf(fill.copy)).value_or(SetVector<Operation *>())) {
-        producerValues_.insert(op);
-        if (isa<tile::StoreOp>(op))
-          followTo(op);
-      }
+      slice_.walkTo(fill.copy);
+      if (std::optional<SetVector<Operation *>> inputs = fills_.sliceOf(facts::Fills::inputsOf(fill.copy)))
+        slice_.compute(inputs->getArrayRef());
     }
   }
 
@@ -145,20 +136,11 @@ private:
     ring.producer.advance(builder_);
   }
 
-  void cloneForProducer(Operation *op) {
-    for (const Batch &batch : batches_)
-      if (batch.last().copy == op)
-        return mark(attrs::acquires, batch, [&] { produce(batch); });
-    if (producerValues_.contains(op) || op->hasTrait<OpTrait::IsTerminator>())
-      builder_.clone(*op, mapping_);
-    if (!producerControl_.contains(op))
-      return;
-    Operation *twin = builder_.cloneWithoutRegions(*op, mapping_);
-    twin->setDiscardableAttrs(ArrayRef<NamedAttribute>());
-    cloneBlocks(builder_, op, twin, mapping_, [&](Block &block) {
-      for (Operation &inner : block)
-        cloneForProducer(&inner);
-    });
+  bool produceAt(Operation *op) {
+    const Batch *batch = llvm::find_if(batches_, [&](const Batch &each) { return each.last().copy == op; });
+    if (batch != batches_.end())
+      mark(attrs::acquires, *batch, [&] { produce(*batch); });
+    return batch != batches_.end();
   }
 
   /// True of a loop that only multiplies tiles from rings: nothing in it reads an accumulator.
@@ -262,8 +244,7 @@ private:
   tile::RoleOp consumer_;
   SmallVector<Ring> rings_;
   SmallVector<Batch> batches_;
-  DenseSet<Operation *> producerValues_;
-  DenseSet<Operation *> producerControl_;
+  RoleSlice slice_;
   DenseSet<Operation *> inFlightLoops_;
   IRMapping mapping_;
 };

@@ -61,7 +61,7 @@ public:
     }
     builder_.setInsertionPointToEnd(issuer_.getBody());
     for (Operation &op : *consumer_.getBody())
-      cloneForIssuer(&op);
+      slice_.clone(builder_, &op, mapping_, [&](Operation *inner) { return produceAt(inner); });
     for (auto &[loop, ring] : loops_) {
       loop->erase();
       consume(ring);
@@ -93,7 +93,7 @@ private:
             !loaded.contains(facts::rootOf(gemm.getB())) || !tile::regionOf(gemm.getC()).isWhole() ||
             facts::hasViews(facts::allocOf(gemm.getC())) || (isFirst && !clearsAtFirst(loop, gemm.getClear())))
           return false;
-        values_.insert(gemm.getC().getDefiningOp());
+        slice_.compute(gemm.getC().getDefiningOp());
         inputs.push_back(gemm.getClear());
         for (Value region : {gemm.getA(), gemm.getB(), gemm.getC()})
           llvm::append_range(inputs, tile::regionOf(region).getOffsets());
@@ -106,12 +106,8 @@ private:
     std::optional<SetVector<Operation *>> slice = fills.sliceOf(inputs);
     if (!slice || !findUses(loop, ring))
       return false;
-    followTo(loop);
-    for (Operation *op : *slice) {
-      values_.insert(op);
-      if (isa<tile::StoreOp>(op))
-        followTo(op);
-    }
+    slice_.walkTo(loop);
+    slice_.compute(slice->getArrayRef());
     return true;
   }
 
@@ -127,11 +123,6 @@ private:
       ring.lastUse = use;
     }
     return ring.firstUse != nullptr;
-  }
-
-  void followTo(Operation *op) {
-    for (Operation *parent = op->getParentOp(); parent != launch_; parent = parent->getParentOp())
-      control_.insert(parent);
   }
 
   /// A second slot lets the next tile's gemms run while this one is stored.
@@ -169,10 +160,11 @@ private:
         release.erase();
       } else if (auto advance = dyn_cast<tile::StoreOp>(op)) {
         // The issuer takes over the cursor, with its start.
-        values_.insert_range(llvm::make_filter_range(
-            advance.getBuffer().getUsers(), [&](Operation *user) { return user->getParentOp() == consumer_; }));
+        for (Operation *user : advance.getBuffer().getUsers())
+          if (user->getParentOp() == consumer_)
+            slice_.compute(user);
       } else if (isOpTriviallyDead(&op)) {
-        values_.erase(&op);
+        slice_.forget(&op);
         op.erase();
       }
     }
@@ -201,19 +193,15 @@ private:
     ring.cursor->advance(builder_);
   }
 
-  void cloneForIssuer(Operation *op) {
+  /// The issuer has every constant, since the loops that it takes whole may use any.
+  bool produceAt(Operation *op) {
     if (auto *found = loops_.find(op); found != loops_.end())
-      return produce(op, found->second);
-    if (values_.contains(op) || isa<arith::ConstantOp>(op) || op->hasTrait<OpTrait::IsTerminator>())
+      produce(op, found->second);
+    else if (isa<arith::ConstantOp>(op))
       builder_.clone(*op, mapping_);
-    if (!control_.contains(op))
-      return;
-    Operation *twin = builder_.cloneWithoutRegions(*op, mapping_);
-    twin->setDiscardableAttrs(ArrayRef<NamedAttribute>());
-    cloneBlocks(builder_, op, twin, mapping_, [&](Block &block) {
-      for (Operation &inner : block)
-        cloneForIssuer(&inner);
-    });
+    else
+      return false;
+    return true;
   }
 
   void consume(const GemmLoop &ring) {
@@ -237,9 +225,7 @@ private:
   ir::Builder builder_;
   SmallVector<facts::Access> accesses_;
   llvm::MapVector<Operation *, GemmLoop> loops_;
-  /// What the issuer computes for itself, and the loops and branches that it walks.
-  DenseSet<Operation *> values_;
-  DenseSet<Operation *> control_;
+  RoleSlice slice_;
   tile::RoleOp consumer_;
   tile::RoleOp issuer_;
   IRMapping mapping_;

@@ -31,17 +31,10 @@ public:
     role_->setAttr(ir::runsAheadAttr, builder_.getUnitAttr());
     producer.setCount(warpGroupSize - gatherThreads);
     facts::Fills fills(launch);
-    auto follow = [&](Operation *op) {
-      for (op = op->getParentOp(); op != consumer_ && op != launch; op = op->getParentOp())
-        control_.insert(op);
-    };
     for (tile::ParallelOp loop : loops) {
-      follow(loop);
-      for (Operation *op : fills.sliceOf(Gather(loop).inputs()).value_or(SetVector<Operation *>())) {
-        values_.insert(op);
-        if (isa<tile::StoreOp>(op))
-          follow(op);
-      }
+      slice_.walkTo(loop);
+      if (std::optional<SetVector<Operation *>> inputs = fills.sliceOf(Gather(loop).inputs()))
+        slice_.compute(inputs->getArrayRef());
     }
   }
 
@@ -50,7 +43,7 @@ public:
       rings_.push_back(createRing(Gather(loop)));
     builder_.setInsertionPointToEnd(role_.getBody());
     for (Operation &op : *consumer_.getBody())
-      cloneForGatherer(&op);
+      slice_.clone(builder_, &op, mapping_, [&](Operation *inner) { return produceAt(inner); });
     // A thread may not end while its copies are on their way.
     tile::CommitOp::create(builder_);
     tile::WaitOp::create(builder_, tile::Queue::Copies, 0, ValueRange());
@@ -82,19 +75,11 @@ private:
     return {barriers(".full", gatherThreads), barriers(".empty", consumer_.getCount() / warpSize), gatherer, consumer};
   }
 
-  void cloneForGatherer(Operation *op) {
-    if (const auto *found = llvm::find_if(loops_, [&](Operation *loop) { return loop == op; }); found != loops_.end())
-      return produce(Gather(*found), rings_[found - loops_.begin()]);
-    if (values_.contains(op) || op->hasTrait<OpTrait::IsTerminator>())
-      builder_.clone(*op, mapping_);
-    if (!control_.contains(op))
-      return;
-    Operation *twin = builder_.cloneWithoutRegions(*op, mapping_);
-    twin->setDiscardableAttrs(ArrayRef<NamedAttribute>());
-    cloneBlocks(builder_, op, twin, mapping_, [&](Block &block) {
-      for (Operation &inner : block)
-        cloneForGatherer(&inner);
-    });
+  bool produceAt(Operation *op) {
+    const auto *found = llvm::find_if(loops_, [&](Operation *loop) { return loop == op; });
+    if (found != loops_.end())
+      produce(Gather(*found), rings_[found - loops_.begin()]);
+    return found != loops_.end();
   }
 
   /// The rows' indices are read before the wait for the slot, so that their latency passes meanwhile.
@@ -136,7 +121,7 @@ private:
   ir::Builder builder_;
   tile::RoleOp role_;
   SmallVector<Ring> rings_;
-  DenseSet<Operation *> values_, control_;
+  RoleSlice slice_;
   IRMapping mapping_;
 };
 
