@@ -51,18 +51,18 @@ def main(words: Sequence[str]) -> int:
     program = parser.parse_args(words).tl_analyze.resolve()
 
     def run(*command: object) -> str:
-        return subprocess.check_output(list(map(str, command)), cwd=ROOT, text=True).splitlines()[-1]
+        return subprocess.check_output(list(map(str, command)), cwd=ROOT, text=True).strip().rpartition("\n")[2]
 
     with tempfile.TemporaryDirectory() as folder:
         run(program, "build", "examples/rms_norm.py", "-o", folder)
-        run(
-            "cmake", "-S", "examples/export", "-B", f"{folder}/demo", f"-DEXPORT={folder}", "-DCMAKE_BUILD_TYPE=Release"
-        )
-        run("cmake", "--build", f"{folder}/demo")
-        callers = {"C++": [f"{folder}/demo/normalize"], "PyTorch": [sys.executable, "-m", "bench.exports", folder]}
+        sources = ["examples/export/normalize.cpp", f"{folder}/rms_norm.c"]
+        run("nvcc", "-O2", "-I", folder, *sources, "-lcuda", "-o", f"{folder}/normalize")
+        callers = {"C++": [f"{folder}/normalize"], "PyTorch": [sys.executable, "-m", "bench.exports", folder]}
         for name, command in callers.items():
             print(f"{name}: {run(*command)}", flush=True)
-            print(f"  {run('compute-sanitizer', '--error-exitcode', 1, *command)}", flush=True)
+        for name, command in callers.items():
+            verdict = run("compute-sanitizer", "--error-exitcode", 1, *command)
+            print(f"{name} under compute-sanitizer: {verdict.lstrip('= ')}", flush=True)
     return 0
 
 
