@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/. Both jobs expect tl-analyze on PATH: see "Install" in Tilewright's README.
+# Copy this to .github/workflows/. Both jobs expect tl-analyze on PATH: see Tilewright's docs/installing.md.
 name: kernels
 on: pull_request
 

@@ -19,7 +19,7 @@ def nvim(root):
         not program
         or subprocess.run([program, "--clean", "-es", "+if !has('nvim-0.12') | cquit | endif", "+q"]).returncode
     ):
-        pytest.skip("needs Neovim 0.12; see docs/editor.md")
+        pytest.skip("needs Neovim 0.12; see docs/contributing.md")
     return program
 
 

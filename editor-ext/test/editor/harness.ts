@@ -21,7 +21,7 @@ export { buildFolder, root };
 
 const browserPath = which.sync("chromium", { nothrow: true });
 const skip =
-  codeServerPath === null || browserPath === null ? "needs code-server and chromium; see docs/editor.md" : false;
+  codeServerPath === null || browserPath === null ? "needs code-server and chromium; see docs/contributing.md" : false;
 const patience = Number(process.env.TILEWRIGHT_TEST_PATIENCE ?? 60) * 1000;
 
 const themes = {
