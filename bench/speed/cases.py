@@ -4,9 +4,10 @@ import ast
 import dataclasses
 from pathlib import Path
 
+from bench.speed import other_shapes
 from bench.speed.calls import Call, normal
 
-TABLE, TARGETS, SUITE, HELD_OUT, OWN = "table", "targets", "suite", "held-out", "own"
+TABLE, TARGETS, SUITE, TUNED, HELD_OUT, OWN = "table", "targets", "suite", "tuned", "held-out", "own"
 # One needs the `fla` package, and the other builds a PyTorch extension.
 FOLDERS_LEFT_OUT = ("linear_attention", "minference")
 ELEMENTS_OF_ROWS = 1 << 27
@@ -158,51 +159,10 @@ UPSTREAM_CASES = [
     ),
 ]
 
-_PLAIN = "block_M=128, block_N=128, block_K=32"
-# No choice of the compiler's is made by looking at these.
-_HELD_OUT = [
-    ("gemm/example_gemm.py", "3000x5000x2040", f"timed(matmul.compile(M=3000, N=5000, K=2040, {_PLAIN}))"),
-    ("gemm/example_gemm.py", "200x8192x4096", f"timed(matmul.compile(M=200, N=8192, K=4096, {_PLAIN}))"),
-    ("gemm/example_gemm.py", "8192x8192x160", f"timed(matmul.compile(M=8192, N=8192, K=160, {_PLAIN}))"),
-    ("gemm/example_gemm_persistent.py", "6000x3072x3072", "run_regression_perf(6000, 3072, 3072)"),
-    ("dynamic_shape/example_dynamic.py", "2500x3000x1000", "run_regression_perf(2500, 3000, 1000)"),
-    (
-        "gemm_fp8/example_tilelang_gemm_fp8.py",
-        "5000x3072x1600",
-        "timed(matmul.compile(M=5000, N=3072, K=1600, block_M=64, block_N=256, block_K=64, dtype=T.float8_e4m3fn))",
-    ),
-    ("dequantize_gemm/example_dequant_gemm_fp4_hopper.py", "384x7168x2048", "run_regression_perf(384, 7168, 2048)"),
-    ("convolution/example_convolution_autotune.py", "N32 C256 28x28", "run_regression_perf(32, 256, 28, 28, 256)"),
-    (
-        "flash_attention/example_gqa_fwd_bshd.py",
-        "B2 H24 S3000 D64, causal",
-        "run_regression_perf(2, 24, 3000, 64, True, 4)",
-    ),
-    (
-        "flash_attention/example_mha_fwd_varlen.py",
-        "B6 H12 S1500 D128, causal",
-        "run_regression_perf(6, 12, 1500, 128, True)",
-    ),
-    (
-        "attention_sink/example_mha_sink_fwd_bhsd.py",
-        "B2 H16 S2048, window 512",
-        "run_regression_perf(2, 16, 2048, 2048, 128, 512)",
-    ),
-    ("flash_decoding/example_gqa_decode.py", "B16 H64 S4096", "run_regression_perf(16, 64, 8, 4096, 128)"),
-    ("cast/example_per_token_cast_to_fp8.py", "5000x7168", "run_regression_perf(5000, 7168, 8)"),
-    ("deepseek_mhc/example_mhc_post.py", "1000x7168", "run_regression_perf(1000, 7168)"),
-    ("norm/rms_norm.py", "10000x3072", "timed(rms_norm.compile(M=10000, N=3072, blk_m=1))"),
-    (
-        "elementwise/example_elementwise_add.py",
-        "5001x3004",
-        "x = normal(5001, 3004)\n"
-        "timed(lambda: elementwise_add(x, x, block_M=32, block_N=128, threads=128, "
-        "in_dtype='float16', out_dtype='float16'))",
-    ),
-]
 UPSTREAM_CASES += [
-    Case(f"held-out-{index:02}", HELD_OUT, f"`{Path(example).stem}`, {values}", example, statement)
-    for index, (example, values, statement) in enumerate(_HELD_OUT, 1)
+    Case(f"{group}-{number:02}", group, f"`{Path(example).stem}`, {values}", example, statement)
+    for number, (example, values, statement) in enumerate(other_shapes.CASES, 1)
+    for group in [TUNED if number in other_shapes.TUNED_ON else HELD_OUT]
 ]
 
 

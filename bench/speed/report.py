@@ -6,7 +6,7 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from bench.speed.cases import HELD_OUT, OWN, SUITE, TABLE, TARGETS, Case
+from bench.speed.cases import HELD_OUT, OWN, SUITE, TABLE, TARGETS, TUNED, Case
 from bench.speed.entries import LIBRARY, OURS, UPSTREAM, Heat
 from bench.table import format_table, verdict
 
@@ -14,9 +14,11 @@ HEADINGS = {
     TABLE: "Large examples",
     TARGETS: "Grouped-query backward",
     SUITE: "Upstream's speed suite",
+    TUNED: "Other shapes, tuned on",
     HELD_OUT: "Held out",
     OWN: "Our own examples",
 }
+SUMMARISED = (TABLE, SUITE, TUNED, HELD_OUT)
 MEAN_TARGETS = {TABLE: 1.25, SUITE: 1.15}
 START_MARK, END_MARK = "<!-- measured -->", "<!-- end of measured -->"
 NEW_LINE = "\n"
@@ -78,7 +80,7 @@ def _ratios(rows: Sequence[Row], group: str) -> list[float]:
 
 def _summary(rows: Sequence[Row]) -> str:
     lines = []
-    for group in (TABLE, SUITE, HELD_OUT):
+    for group in SUMMARISED:
         own, ratios = [row for row in rows if row.case.group == group], _ratios(rows, group)
         if not ratios:
             continue
@@ -135,7 +137,7 @@ def chart(rows: Sequence[Row]) -> str:
         return round(left + width * math.log(min(max(ratio, low), high) / low) / math.log(high / low), 1)
 
     parts, top = [], 30
-    for group in (TABLE, SUITE, HELD_OUT):
+    for group in SUMMARISED:
         bars = [(ratio, row) for row in rows if row.case.group == group and (ratio := row.against(row.upstream))]
         if bars:
             top += 2 * line
