@@ -7,6 +7,7 @@ import queue
 import subprocess
 import threading
 from pathlib import Path
+from urllib.parse import unquote, urlparse
 
 PATIENCE = 120
 WHOLE_FILE = {"start": {"line": 0, "character": 0}, "end": {"line": 100_000, "character": 0}}
@@ -150,6 +151,24 @@ class Client:
         asked = self.wait_for(lambda message: message.get("method") == method)
         self.write(frame({"id": asked["id"], "result": result}))
         return asked.get("params")
+
+    def pick(self, word):
+        """Answers the server's question with the first title that has the word, and gives all the titles."""
+        asked = self.wait_for(lambda message: message.get("method") == "window/showMessageRequest")
+        actions = asked["params"]["actions"]
+        self.write(
+            frame({"id": asked["id"], "result": next((item for item in actions if word in item["title"]), None)})
+        )
+        self.settle()
+        return [item["title"] for item in actions]
+
+    def shown_document(self):
+        """The text of the next file that the server asks to have shown."""
+        return Path(unquote(urlparse(self.answer("window/showDocument", {"success": True})["uri"]).path)).read_text()
+
+    def execute(self, name, argument):
+        """The response to one of the server's commands."""
+        return self.request("workspace/executeCommand", {"command": f"tilewright.{name}", "arguments": [argument]})
 
     def ask_for_hints(self, uri, lines=WHOLE_FILE):
         return self.send_request("textDocument/inlayHint", {"textDocument": {"uri": uri}, "range": lines})

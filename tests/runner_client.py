@@ -3,8 +3,9 @@
 import json
 import socket
 import subprocess
-import time
 from pathlib import Path
+
+from helpers import wait_for
 
 # A plan for the stand-in driver, which runs no code.
 TENSOR = {"name": "A", "kind": "input", "dtype": "uint8", "shape": [4], "strideElements": [1], "isWritten": True}
@@ -64,15 +65,6 @@ class Session:
         self.process.stdin.close()
         self.process.wait(timeout=60)
         self.process.stdout.close()
-
-
-def wait_for(condition, seconds=60):
-    """Gives what `condition` does, once that is true."""
-    end = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < end, f"still waiting after {seconds} s"
-        time.sleep(0.02)
-    return result
 
 
 def status_of(process):

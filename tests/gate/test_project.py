@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+from expectations import findings_of
 from samples import MISSPELT, SCALE, WITHOUT_VALUES
 
 QUICK = ["--no-ptxas", "--format", "json"]
@@ -11,10 +12,6 @@ QUICK = ["--no-ptxas", "--format", "json"]
 
 def kernels(result):
     return [kernel for file in result.json()["files"] for kernel in file["kernels"]]
-
-
-def findings(result):
-    return [finding for file in result.json()["files"] for finding in file["diagnostics"]]
 
 
 def paths(result):
@@ -47,7 +44,7 @@ def test_each_case_is_built_for_each_target(project):
         (4096, "sm_90a", "--case 2", "compiled"),
         (4096, "sm_86", "--case 2", "failed"),
     ]
-    [finding] = findings(result)
+    [finding] = findings_of(result)
     assert finding["related"][-1]["message"] == "with --target sm_86 --case 2"
     run("show", "scale.py", "--no-ptxas", "--target", "sm_86", "--case", "2", expect=1)
     assert len(kernels(run("check", ".", *QUICK, "--target", "sm_90a"))) == 2
@@ -77,11 +74,11 @@ max-shared-bytes = 8192
 
 def test_the_last_budget_that_matches_counts(project):
     run = project({"pyproject.toml": BUDGETS, "a.py": SCALE, "large/b.py": SCALE})
-    [finding] = findings(run("check", ".", *QUICK, expect=1))
+    [finding] = findings_of(run("check", ".", *QUICK, expect=1))
     assert (finding["path"], finding["code"], finding["related"][0]["line"]) == ("a.py", "over-budget", 3)
     assert "and its budget is 1024" in finding["message"]
     project({"a.py": SCALE.replace("as block:", "as block:  # tl: ignore[over-budget]")})
-    assert findings(run("check", ".", *QUICK)) == []
+    assert findings_of(run("check", ".", *QUICK)) == []
 
 
 def test_a_budget_that_needs_ptxas_is_no_pass_without_it(project, tmp_path):

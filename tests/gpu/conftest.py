@@ -10,7 +10,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from runner_client import KERNEL, Session, free_port, wait_for
+from helpers import wait_for
+from runner_client import KERNEL, Session, free_port
 
 
 @pytest.fixture(scope="session")
@@ -41,6 +42,14 @@ def hopper(device, tmp_path_factory):
     with (tmp_path_factory.getbasetemp().parent / "hopper.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+@pytest.fixture(params=["sim", "gpu"])
+def on(request, ask_runner):
+    """Each place where a kernel can run."""
+    if request.param == "gpu":
+        request.getfixturevalue("hopper")
+    return request.param
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import defining
 
 STUCK = Path(__file__).parent / "stuck.py"
 FAULTS = Path(__file__).parents[1] / "cases/faults"
@@ -16,17 +17,6 @@ def line_of(mark):
 
 def iterations_of(standing):
     return [(loop["counter"], loop["first"], loop["last"]) for loop in standing["iterations"]]
-
-
-def defining(**values):
-    return [word for name, value in values.items() for word in ("-D", f"{name}={value}")]
-
-
-@pytest.fixture(params=["sim", "gpu"])
-def on(request, ask_runner):
-    if request.param == "gpu":
-        request.getfixturevalue("hopper")
-    return request.param
 
 
 @pytest.fixture

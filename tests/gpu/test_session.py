@@ -7,7 +7,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from runner_client import CALL, PLAN, TENSOR, events_in, has_ended, launcher_in, parent_of, wait_for
+from helpers import wait_for
+from runner_client import CALL, PLAN, TENSOR, events_in, has_ended, launcher_in, parent_of
 
 CODE = [b"c", b"p"]
 

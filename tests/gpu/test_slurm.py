@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from runner_client import free_port, has_ended, launcher_in, wait_for
+from helpers import wait_for
+from runner_client import free_port, has_ended, launcher_in
 
 pytestmark = pytest.mark.skipif(not os.environ.get("TILEWRIGHT_TEST_SLURM"), reason="runs in ./dev soak")
 

@@ -6,7 +6,8 @@ import signal
 
 import numpy as np
 import pytest
-from runner_client import events_in, has_ended, launcher_in, parent_of, wait_for
+from helpers import wait_for
+from runner_client import events_in, has_ended, launcher_in, parent_of
 
 IN_PLACE = """\
 import tilelang

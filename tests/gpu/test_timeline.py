@@ -5,15 +5,9 @@ import json
 from collections import Counter
 
 import pytest
+from helpers import defining
 
 GEMM = {"M": 128, "N": 128, "K": 320, "tile_m": 64, "tile_n": 64, "threads": 128}
-
-
-@pytest.fixture(params=["sim", "gpu"])
-def on(request, ask_runner):
-    if request.param == "gpu":
-        request.getfixturevalue("hopper")
-    return request.param
 
 
 @pytest.fixture
@@ -21,7 +15,7 @@ def record(analyze, on, tmp_path):
     """Gives the timeline. Each span gains the `text` of its line, its `calls`, and for a wait, what it `awaits`."""
 
     def call(file, *flags, target="sm_90a", **values):
-        definitions = [word for name, value in values.items() for word in ("-D", f"{name}={value}")]
+        definitions = defining(**values)
         saved = tmp_path / "it.tlprofile"
         where = ["--on", on, "--target", target, "--time-limit", 120]
         analyze("profile", file, *where, "--timeline", "--quick", "-o", saved, *definitions, *flags)
@@ -132,7 +126,7 @@ def test_the_trace_has_a_named_thread_for_each_track(record, on, tmp_path):
 
 def test_records_that_never_came_are_a_gap_and_no_timeline(analyze, fake_gpu):
     # The stand-in runs no code.
-    definitions = [word for name, value in GEMM.items() for word in ("-D", f"{name}={value}")]
+    definitions = defining(**GEMM)
     flags = ["--timeline", "--quick", "--format", "json", *definitions]
     gaps = analyze("profile", "examples/gemm.py", *flags, env=fake_gpu(), expect=3).json()["profile"]["gaps"]
     assert ["did not record block (0, 0, 0)" in gap["why"] for gap in gaps if gap["what"] == "timeline"] == [True]

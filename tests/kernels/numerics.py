@@ -38,6 +38,10 @@ def sample(rng, shape, dtype="float32"):
     return rng.integers(max(limits.min, -30000), min(limits.max, 30000), shape, endpoint=True).astype(dtype)
 
 
+def halves(rng, *shapes):
+    return [sample(rng, shape, "float16") for shape in shapes]
+
+
 def wide(array):
     return np.asarray(array).astype(np.float64)
 

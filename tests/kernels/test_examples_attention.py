@@ -2,16 +2,12 @@
 
 import numpy as np
 import pytest
-from kernels.numerics import sample, softmax, wide
+from kernels.numerics import halves, sample, softmax, wide
 
 DIM = 32
 TILES = {"tile_q": 64, "tile_k": 32, "threads": 128}
 # Weights and their gradients are rounded to float16 on their way into a product.
 TOLERANCE = 6e-3
-
-
-def halves(rng, *shapes):
-    return [sample(rng, shape, "float16") for shape in shapes]
 
 
 def weights_of(scores, mask, sinks=-np.inf):

@@ -1,13 +1,9 @@
 import numpy as np
 import pytest
-from kernels.numerics import ONE_PERSISTENT_BLOCK, sample, wide
+from kernels.numerics import ONE_PERSISTENT_BLOCK, halves, sample, wide
 
 ROW, COLUMN, SQUARE = (f"T.GemmWarpPolicy.{name}" for name in ("FullRow", "FullCol", "Square"))
 TRANSPOSES = [(False, False), (False, True), (True, False), (True, True)]
-
-
-def halves(rng, *shapes):
-    return [sample(rng, shape, "float16") for shape in shapes]
 
 
 @pytest.fixture

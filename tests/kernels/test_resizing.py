@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import defining
 from kernels.numerics import attention, sample, wide
 
 PROGRAM = Path(__file__).parent / "programs/resizing.py"
@@ -17,7 +18,7 @@ def schedule(**settings):
 @pytest.fixture
 def shown(analyze):
     def call(kernel, *flags, file=PROGRAM, **values):
-        given = [word for name, value in values.items() for word in ("-D", f"{name}={value}")]
+        given = defining(**values)
         return " ".join(analyze("show", file, "--kernel", kernel, "--no-ptxas", *given, *flags).out.split())
 
     return call

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from helpers import defining
 from kernels.numerics import sample, softmax, wide
 
 PROGRAMS = "tests/kernels/programs/scheduled.py"
@@ -22,7 +23,7 @@ def integers(rng, shape, dtype="float16"):
 def shown(analyze):
     def show(kernel, *choices, **values):
         file, _, name = kernel.partition(":")
-        words = [part for key, value in values.items() for part in ("-D", f"{key}={value}")]
+        words = defining(**values)
         words += ["--kernel", name] if name else []
         return " ".join(
             analyze("show", file or PROGRAMS, "--no-ptxas", *words, *flags(*choices)).out.replace("│", "").split()

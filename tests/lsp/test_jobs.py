@@ -3,12 +3,10 @@
 import shutil
 import subprocess
 import sys
-import time
-from pathlib import Path
-from urllib.parse import unquote, urlparse
 
 import pytest
-from lsp_client import PATIENCE, Client, apply_edits, frame, living_processes
+from helpers import wait_for
+from lsp_client import Client, apply_edits, living_processes
 from samples import MACROS, SCALE, STORE_LINE, USES_MACRO
 
 REQUEST_FAILED, CANCELLED, INVALID = -32803, -32800, -32602
@@ -101,10 +99,6 @@ def about(uri, **fields):
     return {"textDocument": {"uri": uri}, **fields}
 
 
-def command(client, name, argument):
-    return client.request("workspace/executeCommand", {"command": f"tilewright.{name}", "arguments": [argument]})
-
-
 def heard(client, method, **fields):
     def matches(message):
         return message.get("method") == method and fields.items() <= message["params"].items()
@@ -112,38 +106,20 @@ def heard(client, method, **fields):
     return client.wait_for(matches)["params"]
 
 
-def pick(client, word):
-    asked = client.wait_for(lambda message: message.get("method") == "window/showMessageRequest")
-    actions = asked["params"]["actions"]
-    client.write(frame({"id": asked["id"], "result": next((item for item in actions if word in item["title"]), None)}))
-    return [item["title"] for item in actions]
-
-
-def shown_document(client):
-    return Path(unquote(urlparse(client.answer("window/showDocument", {"success": True})["uri"]).path)).read_text()
-
-
 def titles(client, uri):
     return [lens["command"]["title"] for lens in client.ask("textDocument/codeLens", uri)]
 
 
-def until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def stalled(folder):
     """The processes of a job that is in `stalls`."""
-    until((folder / "pids").exists)
+    wait_for((folder / "pids").exists)
     pids = {int(word) for word in (folder / "pids").read_text().split()}
     assert pids <= living_processes().keys()
     return pids
 
 
 def wait_until_gone(pids):
-    until(lambda: not pids & living_processes().keys())
+    wait_for(lambda: not pids & living_processes().keys())
 
 
 def test_what_runs_is_the_unsaved_text_with_its_imports(start, uri, folder):
@@ -171,8 +147,8 @@ def test_the_chosen_values_and_target_run_unless_overridden(start, uri):
 
     assert ran() == (512, 8, "sm_89")
     [option] = [each for each in client.ask("tilewright/options", uri)["options"] if "rows=4" in each["values"]]
-    command(client, "chooseValues", about(uri, option=option["id"]))
-    command(client, "chooseTarget", about(uri, target="A100"))
+    client.execute("chooseValues", about(uri, option=option["id"]))
+    client.execute("chooseTarget", about(uri, target="A100"))
     assert ran() == (64, 4, "sm_80")
     assert ran(values={"M": 16, "rows": "1 + 1"}) == (16, 2, "sm_80")
 
@@ -222,7 +198,7 @@ def test_cancelling_ends_all_that_a_job_started(start, uri, folder, way):
     elif way == "progress":
         client.notify("window/workDoneProgress/cancel", {"token": "t"})
     elif way == "command":
-        assert command(client, "cancel", about(uri, kernel="scale"))["result"] == {"cancelled": 1}
+        assert client.execute("cancel", about(uri, kernel="scale"))["result"] == {"cancelled": 1}
     else:
         assert client.request("shutdown")["result"] is None
     assert client.response(asked)["error"]["code"] == CANCELLED
@@ -261,7 +237,7 @@ def test_nothing_launches_in_a_workspace_that_is_not_trusted(start, uri, folder,
     client.notify("workspace/didChangeConfiguration", {"settings": {"tilewright": {"trusted": said != "later"}}})
     for name in "run", "profile", "compare", "tune":
         params = about(uri, reference="stalls", inputs="stalls", on="sim")
-        for response in client.request(f"tilewright/{name}", params), command(client, name, params):
+        for response in client.request(f"tilewright/{name}", params), client.execute(name, params):
             assert response["error"]["message"] == "nothing is launched in a workspace that is not trusted"
     assert "Run" not in titles(client, uri)
     assert client.hints(uri)
@@ -320,24 +296,24 @@ def test_index_tensors_are_asked_for_once(start, uri, name):
     assert "Write a function that returns" in client.ask(f"tilewright/{name}", uri)["problem"]
     client.change(uri, GATHER + INDICES + REFERENCE)
     asked = client.send_request(f"tilewright/{name}", about(uri))
-    assert pick(client, "none of them") == ["backwards", "halved"]
+    assert client.pick("none of them") == ["backwards", "halved"]
     assert "'Index' is a tensor of int32" in client.response(asked)["result"]["problem"]
     asked = client.send_request(f"tilewright/{name}", about(uri))
-    pick(client, "backwards")
+    client.pick("backwards")
     assert client.response(asked)["result"]["problem"] is None
     assert client.ask(f"tilewright/{name}", uri)["problem"] is None
     assert client.ask("tilewright/functions", uri)["inputs"] == "backwards"
-    command(client, "chooseInputs", about(uri, inputs=""))
+    client.execute("chooseInputs", about(uri, inputs=""))
     assert client.ask("tilewright/functions", uri)["inputs"] is None
 
 
 def test_a_plain_editor_gets_progress_a_message_and_the_error_map(start, uri):
     client = start(SCALE.replace("* gain", "* gain + block // 31") + REFERENCE)
-    assert command(client, "run", about(uri))["result"] is None
-    assert "The first block, with no reference" in pick(client, "whole grid, against halved")
+    assert client.execute("run", about(uri))["result"] is None
+    assert "The first block, with no reference" in client.pick("whole grid, against halved")
     assert client.answer("window/workDoneProgress/create")["token"]
     assert heard(client, "window/showMessage")["message"] == "`Y` differs from the reference in 1024 of 32768 elements"
-    text = shown_document(client)
+    text = client.shown_document()
     assert f"é.py:{STORE_LINE} by block [31,0,0]" in text
     assert "# all wrong" in text
 
@@ -357,9 +333,9 @@ def test_compare_holds_the_unsaved_text_against_a_commit(start, uri, folder):
     assert other["agreement"]["outcome"] == "different"
     assert "save é.py first" in client.request("tilewright/compare", about(uri, against="upstream"))["error"]["message"]
 
-    command(client, "compare", about(uri))
-    pick(client, "last commit")
-    assert "HEAD" in shown_document(client)
+    client.execute("compare", about(uri))
+    client.pick("last commit")
+    assert "HEAD" in client.shown_document()
 
 
 def test_tune_sends_its_rows_and_applies_one_only_to_the_same_text(start, uri):
@@ -377,18 +353,18 @@ def test_tune_sends_its_rows_and_applies_one_only_to_the_same_text(start, uri):
     assert apply_edits(SCALE, change["edits"]) == SCALE.replace("rows=8", "rows=16")
 
     client.change(uri, "\n" + SCALE)
-    assert "é.py has changed since tuning began" in command(client, "apply", argument)["error"]["message"]
-    assert "tune again" in command(client, "apply", {**argument, "job": "another"})["error"]["message"]
+    assert "é.py has changed since tuning began" in client.execute("apply", argument)["error"]["message"]
+    assert "tune again" in client.execute("apply", {**argument, "job": "another"})["error"]["message"]
 
 
 def test_a_plain_editor_gets_the_table_and_an_offer_to_apply(start, uri):
     text = SCALE.replace("rows=8", "rows=1")
     client = start(text)
-    assert command(client, "tune", about(uri, ranges=["rows=4,16"], fresh=True))["result"]["job"]
-    table = shown_document(client)
+    assert client.execute("tune", about(uri, ranges=["rows=4,16"], fresh=True))["result"]["job"]
+    table = client.shown_document()
     assert "winner" in table
     assert "steps" in table
     assert "rows=16" in table
-    [title] = pick(client, "Apply")
+    [title] = client.pick("Apply")
     [change] = client.answer("workspace/applyEdit", {"applied": True})["edit"]["documentChanges"]
     assert apply_edits(text, change["edits"]) == text.replace("rows=1", title.removeprefix("Apply "))

@@ -1,7 +1,7 @@
 """Lenses, and the choices of values and target."""
 
 import pytest
-from lsp_client import frame, span
+from lsp_client import span
 from samples import DEF_LINE, MISSPELT, SCALE, STORE_LINE, TWO_KERNELS, WITHOUT_VALUES
 
 CALLED = SCALE + "\n\ndef main():\n    scale(M=512)\n    scale(M=1024, rows=4)\n    scale(M=512)\n"
@@ -44,8 +44,7 @@ def titles(client, uri):
 
 
 def run(client, uri, name, **fields):
-    argument = {"textDocument": {"uri": uri}, **fields}
-    return client.request("workspace/executeCommand", {"command": f"tilewright.{name}", "arguments": [argument]})
+    return client.execute(name, {"textDocument": {"uri": uri}, **fields})
 
 
 def options(client, uri, **fields):
@@ -55,15 +54,6 @@ def options(client, uri, **fields):
 def choose(client, uri, values, **fields):
     [option] = [option for option in options(client, uri, **fields) if option["values"] == values]
     assert run(client, uri, "chooseValues", option=option["id"], **fields)["result"] is None
-
-
-def pick(client, word):
-    """Answers the server's question with the first title that has the word, and gives all the titles."""
-    asked = client.wait_for(lambda message: message.get("method") == "window/showMessageRequest")
-    actions = asked["params"]["actions"]
-    client.write(frame({"id": asked["id"], "result": next((item for item in actions if word in item["title"]), None)}))
-    client.settle()
-    return [item["title"] for item in actions]
 
 
 def test_a_kernel_has_its_target_values_and_budget(launch, uri):
@@ -112,11 +102,11 @@ def test_a_syntax_error_keeps_the_last_budget_and_other_files_have_none(client, 
 def test_a_plain_editor_is_asked_which_call(client, uri):
     client.open(uri, CALLED)
     client.request("workspace/executeCommand", lenses(client, uri)[1])
-    assert pick(client, "1024") == ["✓ Automatic", "M=512 (call, line 19)", "M=1024, rows=4 (call, line 20)"]
+    assert client.pick("1024") == ["✓ Automatic", "M=512 (call, line 19)", "M=1024, rows=4 (call, line 20)"]
     assert titles(client, uri)[1].startswith("M=1024, rows=4, N=128")
     assert [option["chosen"] for option in options(client, uri)] == [False, True]
     client.request("workspace/executeCommand", lenses(client, uri)[1])
-    pick(client, "dismissed")
+    client.pick("dismissed")
     assert titles(client, uri)[1].endswith("from line 20 (chosen)")
     client.request("workspace/executeCommand", lenses(client, uri)[-1])
     assert titles(client, uri)[1].endswith("from line 19")
@@ -174,8 +164,8 @@ def test_a_chosen_config_wins_over_a_directive(client, uri):
 def test_many_options_come_in_pages(client, uri):
     client.open(uri, TUNED.replace("(2, 4, 16)", "range(1, 41)"))
     client.request("workspace/executeCommand", lenses(client, uri)[1])
-    assert pick(client, "more")[-1] == "10 more..."
-    pick(client, "rows=40")
+    assert client.pick("more")[-1] == "10 more..."
+    client.pick("rows=40")
     assert titles(client, uri)[1].startswith("rows=40")
 
 
@@ -190,7 +180,7 @@ def test_a_call_of_a_nested_kernel_goes_with_that_of_its_builder(client, uri):
 def test_a_target_is_chosen_for_one_kernel_even_among_namesakes(client, uri):
     client.open(uri, TWO_KERNELS.replace("halve", "scale") + "# <typecheck> target=sm_89\n")
     client.request("workspace/executeCommand", lenses(client, uri)[4])
-    pick(client, "H200")
+    client.pick("H200")
     assert titles(client, uri)[0:5:4] == ["sm_89 (from the directive)", "sm_90a on H200 (chosen)"]
     run(client, uri, "chooseTarget", kernel="scale", target="sm_80")
     assert titles(client, uri)[0] == "sm_80 (chosen)"
@@ -214,7 +204,7 @@ def test_an_answer_for_a_closed_document_is_dropped(client, uri):
     client.open(uri, SCALE)
     client.request("workspace/executeCommand", lenses(client, uri)[0])
     client.close_document(uri)
-    pick(client, "A100")
+    client.pick("A100")
     client.open(uri, SCALE)
     assert titles(client, uri)[0] == "sm_90a (assumed)"
 

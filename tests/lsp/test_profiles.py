@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from urllib.parse import unquote, urlparse
 
 import profiles
 import pytest
@@ -55,10 +54,6 @@ def lens_of(client, uri):
     lenses = client.ask("textDocument/codeLens", uri)
     found = [lens for lens in lenses if lens["command"]["command"] == "tilewright.describeProfile"]
     return (found[0]["range"]["start"]["line"] + 1, found[0]["command"]["title"]) if found else None
-
-
-def shown_document(client):
-    return Path(unquote(urlparse(client.answer("window/showDocument", {"success": True})["uri"]).path)).read_text()
 
 
 @pytest.fixture
@@ -167,7 +162,7 @@ def test_a_profile_is_saved_as_measured_and_over_no_other(gemm, tmp_path):
 
 def test_a_plain_editor_gets_the_verdict_as_a_document(gemm):
     gemm.command("describeProfile")
-    text = shown_document(gemm.client)
+    text = gemm.client.shown_document()
     assert "Bound by the tensor cores" in text
     assert "invented" in text
     assert f"{gemm.path}:{line_of(gemm.text, 'T.Pipelined(')}: Try four stages" in text

@@ -3,10 +3,10 @@
 import json
 import os
 import signal
-import time
 from pathlib import Path
 
 import pytest
+from helpers import wait_for
 
 BLOCKS = ["--try", "block=range(16, 200, 16)"]
 
@@ -26,14 +26,6 @@ def family(group):
             yield int(stat.parent.name), int(parent)
 
 
-def eventually(attempt):
-    deadline = time.monotonic() + 120
-    while not (found := attempt()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
-
-
 def test_a_killed_run_resumes_with_nothing_lost(project):
     project.edit("if trouble == 4:", "if block == 80:")
     flags = [*BLOCKS, "--time-limit", 4, "-j", 1]
@@ -45,7 +37,7 @@ def test_a_killed_run_resumes_with_nothing_lost(project):
             if len(heard) == 2:
                 break
         process.kill()
-    eventually(lambda: not list(family(process.pid)))
+    wait_for(lambda: not list(family(process.pid)))
     rows = {row["number"]: row for row in project.tune(*flags)["rows"]}
     assert all(rows[number]["isResumed"] and rows[number]["time"] == row["time"] for number, row in heard.items())
     assert (rows[5]["status"], rows[5]["isResumed"], rows[12]["isResumed"]) == ("hung", False, False)
@@ -173,7 +165,7 @@ def test_a_compiler_crash_marks_only_its_row(project, endless_compile):
             ours = [each for each in parents if Path(f"/proc/{each}/comm").read_text() == "tl-analyze\n"]
             return [each for each in ours if parents.get(parents[each]) == process.pid]
 
-        os.kill(eventually(workers)[0], signal.SIGSEGV)
+        os.kill(wait_for(workers)[0], signal.SIGSEGV)
         out, _ = process.communicate(timeout=300)
     good, bad = json.loads(out)["tuning"]["rows"]
     assert (process.returncode, good["status"], bad["status"]) == (0, "ok", "compile-failed")
