@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from bench import compile_time, exports, gate, simulator
+from bench.arguments import require_program
 from bench.bits import command as bits
 from bench.blackwell import command as blackwell
 from bench.blackwell import timing as blackwell_speed
@@ -61,8 +62,7 @@ def _parse_arguments() -> argparse.Namespace:
     for case in arguments.cases:
         if not (arguments.examples / case.file).is_file():
             parser.error(f"{arguments.examples} is not upstream's examples folder: it has no {case.file}")
-    if not arguments.tl_analyze.is_file():
-        parser.error(f"there is no {arguments.tl_analyze}; run ./dev build, or pass --tl-analyze")
+    require_program(parser, arguments.tl_analyze)
     if importlib.util.find_spec("tilelang") is None:
         parser.error(f"{sys.executable} cannot import tilelang; run this with a Python that has upstream installed")
     return arguments

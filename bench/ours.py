@@ -36,6 +36,10 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def definitions(values: Mapping[str, object]) -> list[str]:
+    return [word for name, value in values.items() for word in ("-D", f"{name}={value}")]
+
+
 def seconds_to_cuda(report: str) -> float:
     """Parsing, tracing, the passes and printing, from the JSON of `check --timings` on one kernel."""
     file = json.loads(report)["files"][0]
@@ -65,8 +69,14 @@ class Compiler:
             return time.perf_counter() - start
 
     def _run(self, command: str, case: Case, *flags: str) -> str:
-        values = [part for name, value in case.values.items() for part in ("-D", f"{name}={value}")]
-        selection = [str(self.examples / case.file), "--kernel", case.kernel, "--target", TARGET, *values]
+        selection = [
+            str(self.examples / case.file),
+            "--kernel",
+            case.kernel,
+            "--target",
+            TARGET,
+            *definitions(case.values),
+        ]
         with tempfile.TemporaryDirectory() as cache:
             try:
                 done = subprocess.run(

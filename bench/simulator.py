@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.arguments import require_program
 from bench.ours import DEFAULT_PROGRAM, positive
 from bench.table import print_table
 
@@ -69,8 +70,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("--tl-analyze", type=Path, default=DEFAULT_PROGRAM, metavar="PATH")
     parser.add_argument("--repeats", type=positive, default=3, help="runs for each median (default: %(default)s)")
     arguments = parser.parse_args(argv)
-    if not arguments.tl_analyze.is_file():
-        parser.error(f"there is no {arguments.tl_analyze}; run ./dev build, or pass --tl-analyze")
+    require_program(parser, arguments.tl_analyze)
     rows = []
     is_met = True
     for case in _make_cases():

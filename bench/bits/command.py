@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.arguments import require_program
 from bench.ours import DEFAULT_PROGRAM, TIME_LIMIT_SECONDS, CompileError
 
 KERNELS = Path(__file__).with_name("kernels.py")
@@ -64,8 +65,7 @@ def _parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--target", action="append", help="ours, which may be repeated (default: sm_90a and sm_80)")
     parser.add_argument("--group", default="", metavar="PREFIX", help="only these kernels, such as float16")
     arguments = parser.parse_args(argv)
-    if not arguments.tl_analyze.is_file():
-        parser.error(f"there is no {arguments.tl_analyze}; run ./dev build, or pass --tl-analyze")
+    require_program(parser, arguments.tl_analyze)
     if importlib.util.find_spec("tilelang") is None:
         parser.error(f"{sys.executable} cannot import tilelang; run this with a Python that has upstream installed")
     return arguments

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from bench.arguments import require_program
 from bench.cases import TARGET
 from bench.corpus import checks, comparison
 from bench.corpus.survey import CRASHED, Checker, Corpus, Kernel
@@ -47,8 +48,7 @@ def _parse_arguments(words: Sequence[str]) -> argparse.Namespace:
             parser.error(f"{folder} is not a folder")
         if arguments.work and arguments.work.resolve().is_relative_to(folder.resolve()):
             parser.error(f"--work must lie outside {folder}")
-    if not arguments.tl_analyze.is_file():
-        parser.error(f"there is no {arguments.tl_analyze}; run ./dev build, or pass --tl-analyze")
+    require_program(parser, arguments.tl_analyze)
     if arguments.upstream and importlib.util.find_spec("tilelang") is None:
         parser.error(f"{sys.executable} cannot import tilelang; run this with a Python that has upstream installed")
     return arguments

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from bench.arguments import require_program
 from bench.cases import TARGET
 from bench.editor import subjects
 from bench.editor.client import Editor, started
@@ -177,8 +178,7 @@ def main(words: Sequence[str]) -> int:
     add("--memory-edits", type=positive, default=10_000, help="(default: %(default)s)")
     arguments = parser.parse_args(words)
     program = arguments.tl_lsp
-    if not program.is_file():
-        parser.error(f"there is no {program}; run ./dev build, or pass --tl-lsp")
+    require_program(parser, program, "--tl-lsp")
 
     is_met = True
     if "typing" in (arguments.only or ["typing"]):

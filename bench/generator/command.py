@@ -1,7 +1,6 @@
 """Checks the compiler on generated programs, and reports how often each of its fast paths fired."""
 
 import argparse
-import importlib.util
 import os
 import tempfile
 import time
@@ -10,6 +9,7 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from bench.arguments import require_numpy, require_program
 from bench.ours import DEFAULT_PROGRAM, positive
 
 # Seeds take these in turn. Hopper has the most paths, and an H100 runs all but the last.
@@ -30,10 +30,8 @@ def _parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     arguments = parser.parse_args(words)
     if arguments.first < 0:
         parser.error("--first cannot be negative")
-    if not arguments.tl_analyze.is_file():
-        parser.error(f"there is no {arguments.tl_analyze}; run ./dev build, or pass --tl-analyze")
-    if importlib.util.find_spec("ml_dtypes") is None:
-        parser.error("this needs NumPy and ml_dtypes; run it with .deps/venv/bin/python")
+    require_program(parser, arguments.tl_analyze)
+    require_numpy(parser)
     return arguments
 
 

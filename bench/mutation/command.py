@@ -1,13 +1,13 @@
 """Plants mistakes of each kind in working kernels, and counts those that `check` finds with the right code and line."""
 
 import argparse
-import importlib.util
 import json
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from bench.arguments import require_numpy, require_program
 from bench.mutation import report
 from bench.mutation.discovery import find_hosts, simulator_for
 from bench.mutation.judging import judge
@@ -35,10 +35,8 @@ def _parse_arguments(words: Sequence[str]) -> argparse.Namespace:
         parser.error(f"{arguments.examples} is not a folder")
     if arguments.examples and arguments.work and arguments.work.resolve().is_relative_to(arguments.examples.resolve()):
         parser.error(f"--work must lie outside {arguments.examples}")
-    if not arguments.tl_analyze.is_file():
-        parser.error(f"there is no {arguments.tl_analyze}; run ./dev build, or pass --tl-analyze")
-    if importlib.util.find_spec("ml_dtypes") is None:
-        parser.error("this needs NumPy and ml_dtypes; run it with .deps/venv/bin/python")
+    require_program(parser, arguments.tl_analyze)
+    require_numpy(parser)
     return arguments
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.mutation.tool import fingerprint, write_once
+from bench.ours import definitions
 
 UPSTREAM = "upstream"
 DYNAMIC_SIZE = 192
@@ -65,7 +66,7 @@ class Host:
 
 
 def selection(kernel: str, values: Values) -> tuple[str, ...]:
-    return ("--kernel", kernel, *(word for name, value in values.items() for word in ("-D", f"{name}={value}")))
+    return ("--kernel", kernel, *definitions(values))
 
 
 def place_beside(path: Path, text: str) -> Path:

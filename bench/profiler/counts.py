@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.profiler.tools import KERNELS, Setting, UnmeasuredError, definitions, in_parallel, marked_line
+from bench.ours import definitions
+from bench.profiler.tools import KERNELS, Setting, UnmeasuredError, in_parallel, marked_line
 from bench.table import print_table
 
 SOURCE = KERNELS / "strides.py"

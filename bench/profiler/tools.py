@@ -72,10 +72,6 @@ def marked_line(path: Path, kernel: str, mark: str) -> int:
     return next(index for index in range(first, len(lines)) if mark in lines[index]) + 1
 
 
-def definitions(values: dict[str, object]) -> list[str]:
-    return [word for name, value in values.items() for word in ("-D", f"{name}={value}")]
-
-
 @dataclass(frozen=True)
 class Setting:
     program: Path

@@ -5,7 +5,8 @@ import json
 import statistics
 import sys
 
-from bench.profiler.tools import NCU, Setting, definitions, run_cold
+from bench.ours import definitions
+from bench.profiler.tools import NCU, Setting, run_cold
 from bench.table import print_table, verdict
 
 FIXED: dict[str, object] = {"M": 4096, "N": 4096, "K": 4096, "thread_num": 256, "enable_rasteration": True}
