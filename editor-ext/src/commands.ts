@@ -1,9 +1,11 @@
 // Makes the server's commands the editor's. A view takes one over by registering that name first.
 import * as vscode from "vscode";
-import type { KernelParams } from "./cursor";
+import type { KernelParams, Place } from "./cursor";
 import { plain } from "./reveal";
 import { isOvertaken, messageOf } from "./server";
 import type { Services } from "./services";
+
+const noKernel = "Open a Python file with a TileLang kernel first.";
 
 /** A lens names its kernel. A menu gives a file or nothing, and means the kernel at the cursor. */
 export function kernelParamsOf({ cursor }: Services, given: unknown): KernelParams | undefined {
@@ -16,6 +18,16 @@ export function kernelParamsOf({ cursor }: Services, given: unknown): KernelPara
   }
   const params = { textDocument: { uri: caret.uri }, position: { line: caret.line, character: caret.character } };
   return caret.uri === cursor.place?.params.textDocument.uri ? { ...params, kernel: cursor.place.kernel.key } : params;
+}
+
+/** Goes to the kernel that a command was given, or else stays on the one at the cursor. */
+export async function goToKernel(services: Services, given: unknown): Promise<Place> {
+  const { cursor } = services;
+  await cursor.moveTo(kernelParamsOf(services, given));
+  if (!cursor.place) {
+    throw new Error(noKernel);
+  }
+  return cursor.place;
 }
 
 /** Registers a command whose failures are shown as messages, but for being overtaken or cancelled. */
@@ -41,7 +53,7 @@ export function forwardCommands(services: Services): void {
         const isOwn = typeof given === "object" && given !== null && Object.getPrototypeOf(given) === Object.prototype;
         const argument = isOwn && !("groupId" in given) ? given : kernelParamsOf(services, undefined);
         if (!argument) {
-          throw new Error("Open a Python file with a TileLang kernel first.");
+          throw new Error(noKernel);
         }
         return server.execute(name, argument);
       });

@@ -1,7 +1,7 @@
 // A view with a form that starts one of the server's jobs, and shows what came of it. Opening it launches nothing.
 import * as vscode from "vscode";
 import type { JobData } from "../../webview/shared/job";
-import { addCommand, kernelParamsOf } from "../commands";
+import { addCommand, goToKernel } from "../commands";
 import { offerForMissing } from "../cuda";
 import type { KernelParams, Place } from "../cursor";
 import { Empty, Panel } from "../panel";
@@ -92,15 +92,11 @@ export class JobView<Form, Result> {
   }
 
   private async open(given: unknown): Promise<void> {
-    const { cursor, server } = this.services;
+    const { server } = this.services;
     if (!(await requireTrust(this.kind.doing))) {
       return;
     }
-    await cursor.moveTo(kernelParamsOf(this.services, given));
-    const place = cursor.place;
-    if (!place) {
-      throw new Error("Open a Python file with a TileLang kernel first.");
-    }
+    const place = await goToKernel(this.services, given);
     const { textDocument, kernel } = place.params;
     const { functions } = await server.request<{ functions: string[] }>("tilewright/functions", {
       textDocument,

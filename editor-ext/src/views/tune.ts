@@ -1,7 +1,7 @@
 // Tune: a form, and a table that fills as the trials end. Opening it only lists the candidates, and launches nothing.
 import * as vscode from "vscode";
 import type { Plan, Row, TuneAction, TuneData, Tuning } from "../../webview/tune/types";
-import { addCommand, kernelParamsOf } from "../commands";
+import { addCommand, goToKernel } from "../commands";
 import { offerForMissing } from "../cuda";
 import type { KernelParams, Place } from "../cursor";
 import { Empty, Panel } from "../panel";
@@ -64,15 +64,10 @@ class TuneView {
   }
 
   private async open(given: unknown): Promise<void> {
-    const { cursor } = this.services;
     if (!(await requireTrust("Tuning"))) {
       return;
     }
-    await cursor.moveTo(kernelParamsOf(this.services, given));
-    const place = cursor.place;
-    if (!place) {
-      throw new Error("Open a Python file with a TileLang kernel first.");
-    }
+    const place = await goToKernel(this.services, given);
     this.panel.show({ takeFocus: true });
     const { textDocument, kernel } = place.params;
     const isSame = textDocument.uri === this.params?.textDocument.uri && kernel === this.params.kernel;

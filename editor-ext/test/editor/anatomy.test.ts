@@ -125,7 +125,7 @@ editor.test("the memory view draws the columns of tensor memory, and an overlay 
   const tensor = view.getByRole("region", { name: "Tensor memory" });
   await tensor.getByText("256 of 512 columns").waitFor();
   await tensor.getByRole("button", { name: "scores, 128 columns" }).waitFor();
-  await tensor.getByRole("button", { name: /^packed,/ }).waitFor();
+  await tensor.getByRole("button", { name: "packed, 64 columns" }).waitFor();
   await tensor.getByText(/over scores/).waitFor();
   await tensor.scrollIntoViewIfNeeded();
   await editor.screenshot("memory-tensor");

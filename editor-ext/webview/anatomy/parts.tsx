@@ -36,11 +36,6 @@ export function percent(part: number, whole: number): string {
   return `${(100 * part) / whole}%`;
 }
 
-/** The server's messages put names between backticks. */
-export function Prose({ text }: { text: string }) {
-  return <>{text.split("`").map((part, index) => (index % 2 === 1 ? <code key={index}>{part}</code> : part))}</>;
-}
-
 /** The launch that the cursor was last in, or that was last picked, and a toolbar that names it. */
 export function useLaunch<Launch extends Placed>(data: About<{ launches: Launch[] }>, caret: Caret | null) {
   const { answer, kernel, target } = data;

@@ -1,11 +1,12 @@
 // The Layouts view: who holds each element of a fragment, or which bank has each of a shared tile.
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
-import { covers, isAt, lineOf, Prose } from "../anatomy/parts";
+import { covers, isAt, lineOf } from "../anatomy/parts";
 import type { About } from "../anatomy/types";
 import {
   type Caret,
   EmptyState,
   Icon,
+  Prose,
   mount,
   Select,
   SourceLink,

@@ -16,6 +16,8 @@ export interface Block {
   stages: number;
   /** It is drawn on top of another. */
   isOverlay?: boolean;
+  /** It has room only for its name. */
+  isNarrow?: boolean;
   caption: string;
   details: ComponentChildren;
 }
@@ -99,7 +101,7 @@ export function Chart({ statements, shown, blocks, gaps = [], extent, limit, for
             style={{ left: percent(start, extent), width: percent(size, extent) }}
           />
         ))}
-        {blocks.map(({ buffer, color, start, size, first, last, stages, isOverlay, caption }, index) => {
+        {blocks.map(({ buffer, color, start, size, first, last, stages, isOverlay, isNarrow, caption }, index) => {
           const top = rowsBefore(first);
           const touches = shown.filter(
             (row) => row >= first && row <= last && (buffer.writes.includes(row) || buffer.reads.includes(row)),
@@ -123,7 +125,7 @@ export function Chart({ statements, shown, blocks, gaps = [], extent, limit, for
             >
               <span class={`me-label ${buffer.name.length > 4 ? "me-long" : ""}`}>
                 <b>{buffer.name}</b>
-                <span>{caption}</span>
+                <span>{!isNarrow && caption}</span>
               </span>
               {touches.map((row) => (
                 <i

@@ -22,7 +22,8 @@ function blocksOf(map: MemoryMap): Block[] {
       last: buffer.last,
       stages: buffer.slots,
       isOverlay: buffer.parent !== "",
-      caption: columns < CAPTIONED_COLUMNS ? "" : formatCount(columns, "column"),
+      caption: formatCount(columns, "column"),
+      isNarrow: columns < CAPTIONED_COLUMNS,
       details: (
         <>
           <b>{buffer.name}</b> {buffer.type}
