@@ -1,7 +1,8 @@
 """Runs clang-tidy, in parallel, on the sources of a finished build: tidy.py BUILD_FOLDER.
 
 A source is checked again only when its object file or the configuration is newer than its last pass. The build remakes
-the object whenever the source or a header changes.
+the object whenever the source or a header changes. An export, with the C runtime that it holds, and the sample that
+calls it are not part of the build, and are checked every time.
 """
 
 import json
@@ -9,11 +10,14 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-CONFIGURATION = Path(__file__).resolve().parent.parent / ".clang-tidy"
+ROOT = Path(__file__).resolve().parent.parent
+CONFIGURATION = ROOT / ".clang-tidy"
+TIDY = ["clang-tidy-22", "--quiet"]
 
 
 @dataclass
@@ -40,21 +44,37 @@ def read_units(build: Path) -> list[Unit]:
     return units
 
 
-def check(unit: Unit, build: Path) -> str:
-    """Returns clang-tidy's complaints."""
-    command = ["clang-tidy-22", "--quiet", "-p", str(build), str(unit.source)]
+def complaints_of(*command: str | Path) -> str:
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-    if done.returncode != 0:
-        return f"{done.stdout}{done.stderr}exit {done.returncode}\n"
-    unit.stamp.touch()
-    return ""
+    return f"{done.stdout}{done.stderr}exit {done.returncode}\n" if done.returncode != 0 else ""
+
+
+def check(unit: Unit, build: Path) -> str:
+    complaints = complaints_of(*TIDY, "-p", build, unit.source)
+    if not complaints:
+        unit.stamp.touch()
+    return complaints
+
+
+def check_exports(build: Path) -> str:
+    with tempfile.TemporaryDirectory() as export:
+        if complaints := complaints_of(build / "bin/tl-analyze", "build", ROOT / "examples/rms_norm.py", "-o", export):
+            return complaints
+        includes = [f"-isystem{build}/cuda/include", f"-I{export}"]
+        # It is C, with C's names, and the driver takes a kernel's arguments as untyped pointers.
+        unfit = "-readability-identifier-naming,-bugprone-multi-level-implicit-pointer-conversion"
+        as_c = [f"--config-file={CONFIGURATION}", f"--checks={unfit}", "--header-filter=.*"]
+        launcher = complaints_of(*TIDY, *as_c, f"{export}/rms_norm.c", "--", "-std=c11", *includes)
+        return launcher + complaints_of(*TIDY, ROOT / "examples/export/normalize.cpp", "--", "-std=c++17", *includes)
 
 
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     units = read_units(build)
     stale = [unit for unit in units if not unit.has_passed()]
-    failures = 0
+    complaints = check_exports(build)
+    print(complaints, end="", flush=True)
+    failures = int(bool(complaints))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = pool.map(lambda unit: check(unit, build), stale)
         for count, (unit, complaints) in enumerate(zip(stale, results, strict=True), 1):

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <random>
+#include <string>
 #include <vector>
 
 namespace {
@@ -26,7 +27,7 @@ void require(cudaError_t error) { require(error == cudaSuccess, cudaGetErrorStri
 void require(const tw_status &status) { require(status.code == TW_OK, status.message); }
 
 std::vector<__half> randomHalves(int64_t count) {
-  static std::mt19937 generator;
+  static std::mt19937 generator; // NOLINT(bugprone-random-generator-seed): every run has the same inputs.
   std::normal_distribution<float> normal;
   std::vector<__half> values(count);
   for (__half &value : values)
@@ -56,7 +57,7 @@ void check(const std::vector<__half> &x, const std::vector<__half> &weight, cons
 } // namespace
 
 int main(int argumentCount, char **arguments) {
-  int64_t tokens = argumentCount > 1 ? std::atoi(arguments[1]) : 100;
+  int64_t tokens = argumentCount > 1 ? std::stoll(arguments[1]) : 100;
   std::vector<__half> x = randomHalves(tokens * width), weight = randomHalves(width), y(x.size());
   tw_tensor xOnGpu = upload(x, {tokens, width}), weightOnGpu = upload(weight, {width});
 
