@@ -68,7 +68,10 @@ llvm::Error gpuFailure(llvm::Error error) {
     code = ExitCode::Incomplete;
   else if (error.isA<profiler::KernelFailure>())
     code = ExitCode::Findings;
-  return fail(code, llvm::toString(std::move(error)));
+  std::string message = llvm::toString(std::move(error));
+  if (llvm::StringRef(message).starts_with("no GPU to run on"))
+    message += ". Or use the GPU of another machine with --runner ssh:HOST, or the simulator with --on sim";
+  return fail(code, message);
 }
 
 llvm::Error gpuFailure(llvm::Error error, const Options &options) {

@@ -172,7 +172,7 @@ private:
     if (!wanted)
       return wanted.takeError();
     judge_->expect(std::move(*wanted));
-    result_.checkedAgainst = "the reference " + flags_.reference;
+    result_.checkedAgainst = "the function `" + flags_.reference + "`";
     return llvm::Error::success();
   }
 
