@@ -117,6 +117,7 @@ std::vector<ApiEntry> readEntries() {
         names.push_back(((stem == "pass-configs" ? passConfigs : "") + name).str());
         entries.push_back({.name = names.back(),
                            .text = StringRef((meaning + "\n\n" + section.prose).str()).trim().str(),
+                           .topic = stem,
                            .rank = stem == "internals" ? rareRank : usualRank});
         sources.push_back({&section, &sections.front(), &overview});
       }

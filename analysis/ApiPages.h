@@ -21,8 +21,9 @@ struct ApiParameter {
 };
 
 struct ApiEntry {
-  std::string name; ///< "T.copy", "tilelang.jit", "tilelang.PassConfigKey.TL_DISABLE_WGMMA".
-  std::string text; ///< Markdown.
+  std::string name;      ///< "T.copy", "tilelang.jit", "tilelang.PassConfigKey.TL_DISABLE_WGMMA".
+  std::string text;      ///< Markdown.
+  llvm::StringRef topic; ///< The page that describes it, as in "tiles".
   std::vector<ApiParameter> parameters;
   language::NameSupport support;
   int rank = 0; ///< The lower, the more it is used.

@@ -13,6 +13,7 @@ namespace tw::cli {
 namespace {
 
 constexpr llvm::StringLiteral everyCode = "all";
+constexpr llvm::StringLiteral everyName = "names";
 
 void printIndex(Terminal &terminal) {
   constexpr int codeWidth = 22;
@@ -55,20 +56,53 @@ void printEntry(const analysis::ApiEntry &entry, bool isJson) {
     terminal.write(line, line.starts_with("```") ? Style::Dim : Style::Plain).endLine();
 }
 
+void printNames(bool isJson) {
+  auto entries = llvm::to_vector(llvm::make_pointer_range(analysis::allApiEntries()));
+  llvm::sort(entries, [](const auto *left, const auto *right) { return left->name < right->name; });
+  Terminal terminal = Terminal::out();
+  llvm::json::Array names;
+  for (const analysis::ApiEntry *entry : entries) {
+    std::optional<std::string> signature;
+    if (entry->support.signature)
+      signature = analysis::signatureLabelOf(*entry).text;
+    if (isJson) {
+      names.push_back(llvm::json::Object{{"name", entry->name},
+                                         {"topic", entry->topic},
+                                         {"signature", signature},
+                                         {"supported", entry->support.isSupported}});
+      continue;
+    }
+    terminal.write(signature.value_or(entry->name));
+    if (!entry->support.isSupported)
+      terminal.write(entry->parent() == "T" ? "  not supported" : "  not evaluated", Style::Dim);
+    terminal.endLine();
+  }
+  if (isJson)
+    printJson(llvm::json::Object{{"names", std::move(names)}});
+}
+
 class ExplainCommand : public Command {
 public:
   const char *name() const override { return "explain"; }
-  const char *summary() const override { return "Print what a finding's code means, with an example and its cure"; }
+  const char *summary() const override { return "Print what a finding's code or a name of TileLang means"; }
 
   void declare(Arguments &arguments) override {
-    arguments.positional("CODE", name_, "A code such as data-race, `all` to list them, or a name such as T.copy");
+    arguments.positional(
+        "CODE", name_,
+        "A code such as data-race, or a name such as T.copy; `all` lists the codes, and `names` the names");
   }
 
   llvm::Expected<ExitCode> run(const Options &options) override {
     if (llvm::StringRef(name_).contains('.'))
       return explainName(options);
+    if (name_ == everyName) {
+      printNames(options.json);
+      return ExitCode::Clean;
+    }
     std::optional<Code> code = findCode(name_);
     if (!code && name_ != everyCode) {
+      if (analysis::findApiEntry("T." + name_))
+        return fail(ExitCode::BadUsage, "no finding has the code '" + name_ + "'; did you mean `T." + name_ + "`?");
       auto names = llvm::map_to_vector(allCodes(), [](Code each) { return nameOf(each); });
       std::string nearest = python::suggest(name_, names);
       return fail(ExitCode::BadUsage, "no finding has the code '" + name_ + "'" +

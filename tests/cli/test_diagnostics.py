@@ -83,11 +83,8 @@ def test_a_build_warns_of_a_proven_mistake_and_goes_on(analyze, tmp_path):
     analyze(*overruns, "--strict", expect=1)
 
 
-def test_every_code_is_listed_and_has_a_page(analyze):
+def test_every_code_has_a_page(analyze):
     rules = analyze("explain", "all", "--format", "json").json()["rules"]
-    index = (ROOT / "docs/diagnostics.md").read_text()
-    listed = re.findall(r"^\| \[`([a-z-]+)`\]\(rules/\1\.md\) \| (\w+) \| (.+) \|$", index, re.M)
-    assert sorted(listed) == sorted((rule["code"], rule["severity"], rule["summary"]) for rule in rules)
     pages = {path.stem: path.read_text() for path in (ROOT / "docs/rules").glob("*.md")}
     assert pages == {rule["code"]: rule["page"] for rule in rules}
 

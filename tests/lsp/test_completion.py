@@ -107,6 +107,10 @@ def test_explain_prints_a_name(analyze):
     assert "A vector of 8 `T.int32`" in analyze("explain", "T.int32x8").out
     assert "TL_DISABLE_WGMMA" in analyze("explain", "tl.disable_wgmma").out
     assert "T.copy" in analyze("explain", "T.cpy", expect=2).err
+    assert "did you mean `T.copy`?" in analyze("explain", "copy", expect=2).err
+    names = analyze("explain", "names").out.splitlines()
+    assert "T.tvm_mfma  not supported" in names
+    assert any(line.startswith("T.copy(src, dst, ") and line.endswith(")") for line in names)
 
 
 def test_common_names_come_first_and_unsupported_ones_say_so(rich, uri):
