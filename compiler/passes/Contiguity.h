@@ -19,6 +19,8 @@ struct Contiguity {
   llvm::StringRef reason;
   /// The axis whose index, or whose stride if it is not the last, is not aligned to 16 bytes.
   std::optional<size_t> unalignedAxis;
+  /// Two runs may be the same elements, as in `x[i % 4]`.
+  bool mayRepeat = false;
 };
 
 Contiguity contiguityOf(const facts::Access &access, mlir::Value variable, facts::Indices &facts);

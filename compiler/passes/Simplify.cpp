@@ -1,6 +1,8 @@
 // Folds what ranges decide, and records what the fast variant may assume of dynamic sizes.
+#include "facts/Accesses.h"
 #include "facts/Indices.h"
 #include "ir/Scalars.h"
+#include "ir/Thread.h"
 #include "passes/Tma.h"
 
 #include "mlir/IR/Dominance.h"
@@ -89,6 +91,24 @@ void foldByRanges(ModuleOp module) {
   });
 }
 
+bool isTFloat32(Value widened) {
+  auto call = widened.getDefiningOp<thread::FunctionOp>();
+  return call && call.getName() == "tw::fromTFloat32";
+}
+
+/// As with any other float, a product of tfloat32s may be fused into a sum, and is then not rounded.
+void fuseProduct(arith::AddFOp sum) {
+  auto argumentOf = [](Value value, StringRef name) {
+    auto call = value ? value.getDefiningOp<thread::FunctionOp>() : nullptr;
+    return call && call.getName() == name && value.hasOneUse() ? call.getArguments().front() : Value();
+  };
+  for (OpOperand &term : sum->getOpOperands())
+    if (Value exact = argumentOf(argumentOf(term.get(), "tw::fromTFloat32"), "tw::toTFloat32"))
+      if (auto product = exact.getDefiningOp<arith::MulFOp>();
+          product && llvm::all_of(product->getOperands(), isTFloat32))
+        term.set(product);
+}
+
 void eliminateCommon(ModuleOp module) {
   IRRewriter rewriter(module.getContext());
   DominanceInfo dominance;
@@ -105,6 +125,20 @@ BlockArgument symbolOf(Value size, tile::FuncOp func) {
   return parameter.getAs<StringAttr>("kind") == "symbol" ? argument : BlockArgument();
 }
 
+/// Whether a user of a tensor reaches several elements of a row at once, or could if its loop were widened.
+bool runsAlongRows(Operation *user) {
+  if (auto region = dyn_cast<tile::RegionOp>(user))
+    return region.getExtents().back() != 1 ||
+           llvm::any_of(region->getUsers(), [](Operation *op) { return !isa<tile::CopyOp>(op); });
+  auto isWidened = [](Value part) {
+    if (scf::ForOp loop = scf::getForInductionVarOwner(part))
+      return loop.getStaticTripCount().has_value();
+    return isa<BlockArgument>(part) && isa<tile::ParallelOp>(part.getParentBlock()->getParentOp());
+  };
+  return !isa<tile::LoadOp, tile::StoreOp, tile::AtomicOp>(user) ||
+         facts::dependsOn(facts::accessesOf(user).front().indices().back(), isWidened);
+}
+
 } // namespace
 
 void assumeAlignment(ModuleOp module, PassContext &context) {
@@ -114,7 +148,7 @@ void assumeAlignment(ModuleOp module, PassContext &context) {
     func.walk([&](tile::TensorOp tensor) {
       auto needsTma = [](Operation *region) { return llvm::any_of(region->getUsers(), hasNoStandIn); };
       // A vector's start is aligned whatever its length.
-      if (tensor.getType().getRank() < 2 || tensor->use_empty() ||
+      if (tensor.getType().getRank() < 2 || llvm::none_of(tensor->getUsers(), runsAlongRows) ||
           (context.isGeneralVariant && llvm::none_of(tensor->getUsers(), needsTma)))
         return;
       int64_t elements = 16 / bytesOf(tensor.getType().getDType());
@@ -142,6 +176,7 @@ void assumeAlignment(ModuleOp module, PassContext &context) {
 
 void simplify(ModuleOp module, PassContext &) {
   foldByRanges(module);
+  module.walk(fuseProduct);
   // Loops keep their form: one that runs once may still be pipelined, and the author wants to see that it was.
   RewritePatternSet patterns(module.getContext());
   scf::IfOp::getCanonicalizationPatterns(patterns, module.getContext());

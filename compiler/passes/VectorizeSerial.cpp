@@ -16,6 +16,7 @@ namespace tw::passes {
 namespace {
 
 constexpr int64_t maxTrips = 64;
+constexpr int64_t fewTrips = 8;
 
 bool isPlainScalarCode(scf::ForOp loop) {
   return !loop.getBody()
@@ -29,20 +30,29 @@ bool isPlainScalarCode(scf::ForOp loop) {
               .wasInterrupted();
 }
 
+/// A vector that the tensor's edge may cut is a branch, and later loads then wait for it. That is not worth it for a
+/// few numbers which the whole block reads.
+bool isBetterOneByOne(const facts::Access &access, const Contiguity &run, scf::ForOp loop) {
+  auto isOwn = [](Value part) { return part.getDefiningOp<tile::ThreadIdOp>(); };
+  return access.reads && run.uncutElements < run.elements && ir::constantOf(loop.getUpperBound()) <= fewTrips &&
+         isa<tile::LaunchOp, tile::RoleOp>(loop->getParentOp()) &&
+         llvm::none_of(access.indices(), [&](Value index) { return facts::dependsOn(index, isOwn); });
+}
+
 /// True if some access can be wide, and no trip can touch memory that another writes.
 bool gainsByVectors(scf::ForOp loop, facts::Indices &facts, const Gpu &gpu) {
   SmallVector<facts::Access> accesses = facts::accessesOf(loop);
   bool gains = false;
   for (const facts::Access &access : llvm::make_filter_range(accesses, isInMemory)) {
-    int64_t elements = contiguityOf(access, loop.getInductionVar(), facts).elements;
+    Contiguity run = contiguityOf(access, loop.getInductionVar(), facts);
     auto mayCrossTrips = [&](const facts::Access &other) {
       return other.root == access.root && other.operand != access.operand &&
-             (elements == 0 || other.operand->get() != access.operand->get() ||
+             (run.elements == 0 || run.mayRepeat || other.operand->get() != access.operand->get() ||
               !llvm::equal(other.indices(), access.indices()));
     };
     if (access.writes && llvm::any_of(accesses, mayCrossTrips))
       return false;
-    gains |= widestOf(access, gpu) > 1 && elements > 1;
+    gains |= widestOf(access, gpu) > 1 && run.elements > 1 && !isBetterOneByOne(access, run, loop);
   }
   return gains;
 }
