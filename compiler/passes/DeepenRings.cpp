@@ -8,6 +8,7 @@
 #include "passes/SharedPlan.h"
 #include "passes/SourceTiles.h"
 #include "passes/Tiles.h"
+#include "passes/schedule/Gather.h"
 
 using namespace mlir;
 
@@ -67,9 +68,12 @@ SmallVector<tile::AllocOp> ringsOf(scf::ForOp loop) {
     if (pipelineAround(fill.copy) == loop && fills.obstacleToRunningAhead(fill.copy).empty() &&
         !llvm::is_contained(rings, fill.buffer()))
       rings.push_back(fill.buffer());
-  for (auto fill : loop.getOps<tile::ParallelOp>())
-    if (tile::AllocOp tile = tileFilledBy(fill); tile && !llvm::is_contained(rings, tile))
+  for (auto fill : loop.getOps<tile::ParallelOp>()) {
+    tile::AllocOp tile = tileFilledBy(fill);
+    tile = tile ? tile : schedule::tileOfComputedRows(fill, fills);
+    if (tile && !llvm::is_contained(rings, tile))
       rings.push_back(tile);
+  }
   return rings;
 }
 

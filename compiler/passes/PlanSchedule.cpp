@@ -12,6 +12,7 @@
 #include "passes/Stores.h"
 #include "passes/blackwell/Tmem.h"
 #include "passes/schedule/Balance.h"
+#include "passes/schedule/Gather.h"
 #include "passes/schedule/Schedule.h"
 #include "support/Text.h"
 
@@ -25,6 +26,8 @@ constexpr int producerRegisters = 40;
 constexpr int leastProducerRegisters = 32;
 /// A thread that gathers keeps an address for each of its rows.
 constexpr int gathererRegisters = 72;
+/// One that computes its rows keeps their coordinates too.
+constexpr int computingGathererRegisters = 88;
 /// More blocks than this would hide no more latency, and would only tighten the cap on registers.
 constexpr int maxPlannedBlocks = 2;
 
@@ -84,6 +87,9 @@ private:
       return RegisterSplit{warpGroupSize, kept, registerBudgetBesideProducer(threads_, blocks, kept)};
     };
     RegisterSplit split = keeping(hasGathers_ ? gathererRegisters : producerRegisters);
+    auto computesRows = [](tile::ParallelOp loop) { return schedule::Gather(loop).lookups().empty(); };
+    if (llvm::any_of(gathersOf(launch_), computesRows) && keeping(computingGathererRegisters).consumer >= needed)
+      split = keeping(computingGathererRegisters);
     if (split.consumer < needed && !hasGathers_ && keeping(leastProducerRegisters).consumer > split.consumer)
       split = keeping(leastProducerRegisters);
     if (asked)

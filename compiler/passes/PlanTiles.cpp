@@ -11,6 +11,7 @@
 #include "passes/SourceTiles.h"
 #include "passes/TileAxes.h"
 #include "passes/Tiles.h"
+#include "passes/schedule/Gather.h"
 
 using namespace mlir;
 
@@ -21,6 +22,11 @@ namespace {
 constexpr double loadedBytesPerClock = 48;
 constexpr double scalarOpsPerClock = 256;
 constexpr double resultsPerClock = 16;
+/// How long a trip waits for a tile that is not loaded ahead.
+constexpr double exposedLoadClocks = 700;
+/// A producer gathers up to this many rows. The consumers do more themselves, and a trip then takes longer.
+constexpr int64_t mostGatheredRows = 128;
+constexpr double ownGatherSlowdown = 1.3;
 
 constexpr double leastGain = 1.15;
 /// Fewer multiplications are over before the tiles matter.
@@ -82,7 +88,12 @@ public:
         rings_(ringsOf(loop_)), own_{{gemm.getM(), gemm.getN(), gemm.getK()}, launch_.getThreads(), stagesOf(loop_)},
         along_{TileAxes::axisOf(gemm.getC(), 1), TileAxes::axisOf(gemm.getC(), 0),
                TileAxes::axisOf(gemm.getA(), gemm.getTransposeA())},
-        elementBytes_(bytesOf(operandTypeOf(gemm))), blocks_(countBlocks(launch_)), trips_(tripsOf(loop_)) {}
+        elementBytes_(bytesOf(operandTypeOf(gemm))), blocks_(countBlocks(launch_)), trips_(tripsOf(loop_)) {
+    for (auto fill : loop_.getOps<tile::ParallelOp>())
+      if (schedule::Gather gather(fill);
+          gather.load && llvm::is_contained(rings_, gather.buffer()) && !tileFilledBy(fill))
+        gathered_.push_back(fill);
+  }
 
   void run() {
     if (rings_.empty() ||
@@ -184,7 +195,8 @@ private:
 
   bool allowsTwoBlocks(const Plan &plan) const {
     constexpr int scalarRegisters = 32;
-    return registersOf(plan) + scalarRegisters <= registerBudget(static_cast<int>(plan.threads) + warpSize, 2);
+    int producerThreads = gathered_.empty() ? warpSize : warpGroupSize;
+    return registersOf(plan) + scalarRegisters <= registerBudget(static_cast<int>(plan.threads) + producerThreads, 2);
   }
 
   /// Sets the plan's stages.
@@ -216,16 +228,27 @@ private:
     bool usesWgmma = plan.sides[0] % wgmmaRows == 0 && plan.threads % warpGroupSize == 0;
     // A narrower wgmma reads more of shared memory.
     work *= !usesWgmma ? 1.8 : plan.sides[1] < largestSide ? 1.1 : 1;
-    for (tile::ParallelOp loop : collect<tile::ParallelOp>(loop_))
-      if (!tileFilledBy(loop))
-        work += llvm::product_of(*loop.getStaticShape(), growthOf(loop, plan)) *
-                static_cast<double>(
-                    llvm::count_if(*loop.getBody(), [](Operation &op) { return isMemoryEffectFree(&op); })) /
-                scalarOpsPerClock;
+    double slowdown = registersOf(plan) > mostFragmentRegisters + 24 ? 3 : 1;
+    for (tile::ParallelOp loop : collect<tile::ParallelOp>(loop_)) {
+      schedule::Gather fill(loop);
+      if (tileFilledBy(loop))
+        continue;
+      if (llvm::is_contained(gathered_, loop)) {
+        bool hasRowsOfA = axes_.areTied({fill.buffer(), 0}, along_[0]);
+        slowdown *= hasRowsOfA && plan.sides[0] > mostGatheredRows ? ownGatherSlowdown : 1;
+        continue;
+      }
+      work +=
+          llvm::product_of(*loop.getStaticShape(), growthOf(loop, plan)) *
+          static_cast<double>(llvm::count_if(*loop.getBody(), [](Operation &op) { return isMemoryEffectFree(&op); })) /
+          scalarOpsPerClock;
+      if (fill.load && fill.load.getBuffer().getType().getScope() == tile::Scope::Global &&
+          fill.store.getBuffer().getType().getScope() == tile::Scope::Shared)
+        work += exposedLoadClocks;
+    }
     // A warp group that is alone on its SM has no other to multiply while it computes.
     work *= plan.threads == warpGroupSize && !allowsTwoBlocks(plan) ? 1.1 : 1;
-    double trip =
-        std::max(work, loads / loadedBytesPerClock) * (registersOf(plan) > mostFragmentRegisters + 24 ? 3 : 1);
+    double trip = std::max(work, loads / loadedBytesPerClock) * slowdown;
     return std::ceil(blocksOf(plan) / context_.gpu.smCount) *
            (trip * static_cast<double>(trips_) + results / resultsPerClock);
   }
@@ -277,6 +300,8 @@ private:
   const TileAxes &axes_;
   PassContext &context_;
   SmallVector<tile::AllocOp> rings_;
+  /// The loops that fill a ring, and are no box.
+  SmallVector<tile::ParallelOp> gathered_;
   Plan own_;
   std::array<TileAxes::Axis, 3> along_;
   int64_t elementBytes_;

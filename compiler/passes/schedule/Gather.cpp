@@ -67,6 +67,8 @@ SmallVector<Value> Gather::createTables(ir::Builder &builder, int64_t threads) {
 }
 
 void Gather::lookUp(ir::Builder &builder, IRMapping mapping, ValueRange tables) {
+  if (tables.empty())
+    return;
   tile::AllocOp first = facts::allocOf(tables.front());
   createParallel(builder, first.getType().getShape(), [&](ValueRange row) {
     mapping.map(loop.getBody()->getArgument(0), row[0]);
@@ -99,7 +101,7 @@ bool hasForm(Gather gather, const DenseSet<Value> &written) {
   if (!gather.load || !shape || shape->size() != 2 || !gather.buffer() || gather.loop.getLayoutAttr() ||
       gather.load->getParentOp() != gather.loop || gather.buffer().getType().getScope() != tile::Scope::Shared ||
       gather.buffer().getType().getShape() != ArrayRef(*shape) || facts::hasViews(gather.buffer()) ||
-      !llvm::equal(gather.store.getIndices(), gather.loop.getBody()->getArguments()) || gather.lookups().empty())
+      !llvm::equal(gather.store.getIndices(), gather.loop.getBody()->getArguments()))
     return false;
   for (Operation &op : *gather.loop.getBody()) {
     auto load = dyn_cast<tile::LoadOp>(op);
@@ -157,6 +159,14 @@ std::string obstacleToProducer(Gather gather, tile::LaunchOp launch, const PassC
 
 } // namespace
 
+tile::AllocOp schedule::tileOfComputedRows(tile::ParallelOp loop, const facts::Fills &fills) {
+  Gather gather(loop);
+  bool isGathered = gather.load && gather.lookups().empty() &&
+                    hasForm(gather, facts::writtenRoots(loop->getParentOfType<tile::LaunchOp>())) &&
+                    canRunAhead(gather, fills);
+  return isGathered ? gather.buffer() : nullptr;
+}
+
 SmallVector<tile::ParallelOp> gathersOf(Operation *root, StringRef mark) {
   return llvm::filter_to_vector(collect<tile::ParallelOp>(root),
                                 [&](tile::ParallelOp loop) { return loop->hasAttr(mark); });
@@ -173,6 +183,9 @@ void planGathers(tile::LaunchOp launch, PassContext &context) {
     int64_t stages = pipeline ? context.tuning.stages.value_or(stagesOf(pipeline)) : 0;
     if (stages == 0 || !hasForm(gather, written) || !canRunAhead(gather, fills ? *fills : fills.emplace(launch)))
       continue;
+    bool isComputed = gather.lookups().empty();
+    if (isComputed && stages == 1)
+      continue;
     std::string obstacle = obstacleToProducer(gather, launch, context);
     if (!obstacle.empty() && (stages == 1 || !gather.layout(launch.getThreads()) || !canPrefetch(gather, *fills)))
       continue;
@@ -181,7 +194,9 @@ void planGathers(tile::LaunchOp launch, PassContext &context) {
     context.hasLowerRung = true;
     context.note(Note::Kind::Loop, loop.getLoc(),
                  obstacle.empty() ? "gathered ahead by 2 producer warps" : "gathered ahead",
-                 obstacle.empty() ? "its rows follow from tensors that the kernel does not write" : obstacle);
+                 !obstacle.empty() ? obstacle
+                 : isComputed      ? "its rows are no box that TMA could load"
+                                   : "its rows follow from tensors that the kernel does not write");
   }
 }
 

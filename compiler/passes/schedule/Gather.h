@@ -1,6 +1,8 @@
 // A loop that fills a tile with rows that indices pick, and the two loops that do the same with cp.async.
 //
 //     for row, column in T.Parallel(...): tile[row, column] = tensor[..., table[row], ..., column]
+//
+// Arithmetic alone may pick them too, as it does the pixels of a convolution's window.
 #pragma once
 
 #include "passes/Rewrite.h"
@@ -36,5 +38,8 @@ struct Gather {
   tile::StoreOp store;
   tile::LoadOp load;
 };
+
+/// The tile of a loop that would be gathered ahead with no lookup, if its pipeline had stages; else null.
+tile::AllocOp tileOfComputedRows(tile::ParallelOp loop, const facts::Fills &fills);
 
 } // namespace tw::passes::schedule

@@ -217,8 +217,10 @@ private:
   }
 
   /// Turns pay where one group has enough other work to fill the time that the rest spend on the tensor cores.
+  /// Four groups fill it unaided.
   void markTurns(const Graph &graph, const Costs &costs, const Machine &machine) {
-    bool pays = 4 * llvm::sum_of(costs.threadCycles) > llvm::sum_of(costs.tensorCycles) && machine.blocks == 1;
+    bool pays = 4 * llvm::sum_of(costs.threadCycles) > llvm::sum_of(costs.tensorCycles) && machine.blocks == 1 &&
+                machine.groups < 4;
     if (!consumer_ || machine.groups < 2 || costs.isLockstep || !context_.tuning.choice("turns").value_or(pays) ||
         graph.block().front().getParentOfType<tile::RoleOp>() != consumer_)
       return;
