@@ -3,11 +3,12 @@
 //
 // It walks the program with the set of accesses that no barrier has ordered for the whole block.
 #include "facts/Uniformity.h"
+#include "ir/Holds.h"
 #include "ir/Scalars.h"
 #include "ir/Thread.h"
 #include "passes/Crossings.h"
 #include "passes/Events.h"
-#include "passes/Pass.h"
+#include "passes/Latency.h"
 
 #include <set>
 
@@ -32,6 +33,59 @@ using Pending = std::set<Made>;
 ThreadRange hullOf(ThreadRange left, ThreadRange right) {
   int64_t first = std::min(left.first, right.first);
   return {first, std::max(left.end(), right.end()) - first};
+}
+
+/// The latest groups of copies, which a wait may leave on their way.
+struct Younger {
+  int64_t groups = 0;
+  SmallVector<Operation *, 2> loops; ///< Those of them that the compiler must still wait for.
+};
+
+/// Looks back from the builder's place, over the copies that were started ahead of need and are not `needed` yet.
+Younger youngerThan(const DenseSet<Operation *> &needed, const ir::Builder &builder) {
+  auto commits = [](Operation &op) {
+    auto commit = dyn_cast<tile::CommitOp>(op);
+    return commit && commit.getQueue() == tile::Queue::Copies;
+  };
+  Younger younger;
+  for (Operation &op : llvm::reverse(llvm::make_range(builder.getBlock()->begin(), builder.getInsertionPoint()))) {
+    if (goesVia(&op, attrs::viaAsync) && op.hasAttr(earlyAttr) && !needed.contains(&op)) {
+      younger.loops.push_back(&op);
+      ++younger.groups;
+    } else if (ir::holds(op, [](Operation *inner) { return goesVia(inner, attrs::viaAsync); })) {
+      break;
+    } else if (auto loop = dyn_cast<scf::ForOp>(op); loop && loop.getStaticTripCount()) {
+      younger.groups += loop.getStaticTripCount()->getSExtValue() * llvm::count_if(*loop.getBody(), commits);
+    } else if (commits(op)) {
+      ++younger.groups;
+    }
+  }
+  // A long loop would give more than the instruction can count.
+  constexpr int64_t mostGroups = 16;
+  return younger.groups > mostGroups ? Younger() : younger;
+}
+
+/// Whether no two trips of the loops around a store write the same place: for each of them, some axis of its region
+/// moves on by a whole extent, and by nothing else that changes in that loop.
+bool movesOn(tile::TmaStoreOp store) {
+  tile::RegionOp dest = tile::regionOf(store.getDest());
+  for (Operation *op = store->getParentOfType<LoopLikeOpInterface>(); op;
+       op = op->getParentOfType<LoopLikeOpInterface>()) {
+    auto loop = dyn_cast<scf::ForOp>(op);
+    auto movesAlong = [&](size_t axis) {
+      facts::LinearForm form = facts::linearFormOf(dest.getOffsets()[axis]);
+      size_t terms = form.terms.size();
+      llvm::erase_if(form.terms, [&](auto term) {
+        return term.first == loop.getInductionVar() && term.second >= dest.getExtents()[axis];
+      });
+      return form.terms.size() < terms &&
+             llvm::all_of(
+                 llvm::make_first_range(form.terms), [&](Value other) { return loop.isDefinedOutsideOfLoop(other); });
+    };
+    if (!loop || llvm::none_of(llvm::seq(dest.getExtents().size()), movesAlong))
+      return false;
+  }
+  return true;
 }
 
 class BarrierInserter {
@@ -75,8 +129,13 @@ private:
     pending = std::move(changed);
   }
 
-  void land(Pending &pending, ThreadRange threads, tile::Queue queue) const {
-    update(pending, threads, [&](Made &made, const Event &event) { made.hasLanded |= event.queue == queue; });
+  void land(Pending &pending, ThreadRange threads, tile::WaitOp wait) const {
+    SmallVector<Operation *, 2> left = leftBy_.lookup(wait);
+    update(pending, threads, [&](Made &made, const Event &event) {
+      made.hasLanded |=
+          event.queue == wait.getQueue() &&
+          !llvm::is_contained(left, event.access.op()->getParentOfType<tile::ParallelOp>().getOperation());
+    });
   }
 
   /// Waits for the queues of the pending accesses that `matters` picks. They stay pending until a barrier.
@@ -89,10 +148,16 @@ private:
       if (llvm::none_of(pending, isAwaited))
         continue;
       // At the block's end a store need only have read its source; in a loop, the next store must not overtake it.
-      bool mustLand =
-          queue == tile::Queue::Stores && builder.getBlock()->getParent()->getParentOfType<LoopLikeOpInterface>();
-      tile::WaitOp::create(builder, queue, 0, ValueRange(), mustLand);
-      land(pending, threads, queue);
+      bool mustLand = queue == tile::Queue::Stores &&
+                      builder.getBlock()->getParent()->getParentOfType<LoopLikeOpInterface>() &&
+                      (ir::holds(*launch_, isHandshake) || !llvm::all_of(collect<tile::TmaStoreOp>(launch_), movesOn));
+      DenseSet<Operation *> needed;
+      for (const Made &made : llvm::make_filter_range(pending, isAwaited))
+        needed.insert(events_[made.event].access.op()->getParentOfType<tile::ParallelOp>());
+      Younger younger = queue == tile::Queue::Copies && !isByHand_ ? youngerThan(needed, builder) : Younger();
+      auto wait = tile::WaitOp::create(builder, queue, younger.groups, ValueRange(), mustLand);
+      leftBy_[wait] = younger.loops;
+      land(pending, threads, wait);
     }
   }
 
@@ -145,8 +210,8 @@ private:
 
   void passSynchronization(Operation *op, Pending &pending) {
     ThreadRange threads = ir::threadsOf(op);
-    if (auto wait = dyn_cast<tile::WaitOp>(op); wait && wait.getPending() == 0)
-      land(pending, threads, wait.getQueue());
+    if (auto wait = dyn_cast<tile::WaitOp>(op); wait && (wait.getPending() == 0 || leftBy_.contains(wait)))
+      land(pending, threads, wait);
     if (isa<tile::FenceOp>(op))
       update(pending, threads, [](Made &made, const Event &) { made.isFenced |= made.hasLanded; });
     if (isHandshake(op) || (isByHand_ && isa<tile::SyncOp>(op))) {
@@ -255,6 +320,8 @@ private:
   facts::Uniformity uniformity_;
   Events events_;
   bool isByHand_;
+  /// For each wait that was added, the copies that it leaves on their way.
+  DenseMap<Operation *, SmallVector<Operation *, 2>> leftBy_;
 };
 
 } // namespace

@@ -4,6 +4,7 @@
 #include "passes/Boxes.h"
 #include "passes/Finishing.h"
 #include "passes/Gemms.h"
+#include "passes/Latency.h"
 #include "passes/Tiles.h"
 #include "passes/blackwell/Passes.h"
 
@@ -34,6 +35,7 @@ const std::array passes = {
          onLaunches<shapeTmem>},
     Pass{"expose-fills", "Rewrites branches and tables that would keep copies from running ahead",
          onLaunches<exposeFills>},
+    Pass{"narrow-tiles", "Keeps 16-bit floats as they are in a float32 tile", onLaunches<narrowTiles>},
     Pass{"join-sums", "Joins blocks that add products to one tensor, and their trips", onLaunches<joinSums>},
     Pass{"plan-tiles", "Joins or halves blocks, and joins trips, to suit the GPU", onLaunches<planTiles>},
     Pass{"deepen-rings", "Gives a launch with few blocks more stages", onLaunches<deepenRings>},
@@ -53,6 +55,7 @@ const std::array passes = {
     Pass{"plan-by-hand", "Checks the author's own TMA copies, barriers and clusters", onLaunches<planByHand>},
     Pass{"widen-rings", "Gives stages to the author's own pipelines of one slot", onLaunches<widenRingsByHand>},
     Pass{"reduce-tiles", "Hands atomic sums over whole tiles to TMA", onLaunches<reduceTiles>},
+    Pass{"load-early", "Starts asynchronous loads ahead of the work that needs none of them", onLaunches<loadEarly>},
     Pass{"plan-schedule", "Chooses the register split, persistence and the order of tiles", onLaunches<planSchedule>},
     // Expand the schedule.
     Pass{"map-blocks", "Maps blocks to tiles", onLaunches<mapBlocks>},
@@ -70,6 +73,7 @@ const std::array passes = {
     Pass{"plan-overlap", "Orders each trip's steps so that gemms overlap other work", onLaunches<planOverlap>},
     Pass{"expand-overlap", "Writes out that order, with its waits and its first and last trips",
          onLaunches<expandOverlap>},
+    Pass{"carry-loads", "Loads the next trip's small fragments during this one's gemms", onLaunches<carryLoads>},
     Pass{"store-by-warps", "Lets each warp store the part of a tile that it wrote", onLaunches<storeByWarps>},
     Pass{"allocate-shared", "Places shared buffers, reusing bytes, and checks budgets", onLaunches<allocateShared>},
     Pass{"allocate-tmem", "Places buffers in tensor memory, reusing columns", onLaunches<allocateTmem>},

@@ -5,6 +5,10 @@
 //
 // The one barrier both publishes this trip's tiles and frees the slot that the last trip read. A gather reads its
 // indices a trip before it is issued.
+//
+// With two stages that keeps one trip's loads in flight, and none while it waits. So a loop that reads its tiles first
+// and computes afterwards takes a second barrier between the two, and refills the slot there, two trips ahead.
+#include "ir/Holds.h"
 #include "ir/Scalars.h"
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
@@ -21,9 +25,10 @@ namespace {
 
 class LoopPrefetcher {
 public:
-  LoopPrefetcher(scf::ForOp loop, ArrayRef<const facts::Fill *> fills, const facts::Fills &analysis)
+  LoopPrefetcher(scf::ForOp loop, ArrayRef<const facts::Fill *> fills, const facts::Fills &analysis, bool refillsEarly)
       : loop_(loop), fills_(fills), builder_(fills.empty() ? loop.getLoc() : fills.front()->copy->getLoc(), loop),
-        stages_(stagesOf(loop)), threads_(loop->getParentOfType<tile::LaunchOp>().getThreads()) {
+        stages_(stagesOf(loop)), threads_(loop->getParentOfType<tile::LaunchOp>().getThreads()),
+        refillsEarly_(refillsEarly) {
     for (tile::ParallelOp gather : gathersOf(loop, attrs::prefetches))
       if (gather->getParentOp() == loop) {
         gathers_.push_back({schedule::Gather(gather), schedule::Gather(gather).uses()});
@@ -42,19 +47,28 @@ public:
     Int start(builder_, loop_.getLowerBound());
     Int step(builder_, loop_.getStep());
     lookUp(start);
-    ir::createUnrolled(builder_, stages_ - 1, [&](Int trip) { issue(start + trip * step, trip); });
+    Operation *afterReads = findWorkAfterReads();
+    int64_t ahead = afterReads ? stages_ : stages_ - 1;
+    ir::createUnrolled(builder_, ahead, [&](Int trip) { issue(start + trip * step, trip); });
 
     builder_.setInsertionPointToStart(loop_.getBody());
     Int position(builder_, loop_.getInductionVar());
     Int trip = (position - start) / step;
-    tile::WaitOp::create(builder_, tile::Queue::Copies, stages_ - 2, ValueRange());
+    tile::WaitOp::create(builder_, tile::Queue::Copies, ahead - 1, ValueRange());
     if (feedsWgmma())
       tile::FenceOp::create(builder_);
     tile::SyncOp::create(builder_);
-    issue(position + step * (stages_ - 1), ((trip + (stages_ - 1)) % stages_).resize(32));
+    auto refill = [&] { issue(position + step * ahead, ((trip + ahead) % stages_).resize(32)); };
+    if (!afterReads)
+      refill();
     Value slot = (trip % stages_).resize(32);
     for (const facts::Fill *fill : fills_)
       redirectToSlot(builder_, *fill, slot);
+    if (afterReads) {
+      builder_.setInsertionPoint(afterReads);
+      tile::SyncOp::create(builder_);
+      refill();
+    }
     for (const facts::Fill *fill : fills_)
       fill->copy->erase();
     for (Gathered &each : gathers_) {
@@ -72,6 +86,20 @@ private:
     SmallVector<facts::Access> uses;
     SmallVector<Value> tables;
   };
+
+  /// What follows the trip's last read of its tiles, if a parallel loop is still to come; else null.
+  Operation *findWorkAfterReads() const {
+    if (stages_ != 2 || !gathers_.empty() || !refillsEarly_ || feedsWgmma() ||
+        ir::holdsAny<tile::GemmOp, tile::CommitOp>(loop_))
+      return nullptr;
+    Operation *last = fills_.front()->lastUse;
+    for (const facts::Fill *fill : fills_)
+      last = last->isBeforeInBlock(fill->lastUse) ? fill->lastUse : last;
+    for (Operation *op = last->getNextNode(); op; op = op->getNextNode())
+      if (ir::holdsAny<tile::ParallelOp>(op))
+        return last->getNextNode();
+    return nullptr;
+  }
 
   bool feedsWgmma() const {
     return llvm::any_of(fills_, [](const facts::Fill *fill) { return llvm::any_of(fill->uses, facts::isByWgmma); }) ||
@@ -120,6 +148,7 @@ private:
   ir::Builder builder_;
   int64_t stages_;
   int64_t threads_;
+  bool refillsEarly_;
   SmallVector<Gathered, 2> gathers_;
   DenseSet<Operation *> slice_;
   SmallVector<Operation *> indexOps_;
@@ -127,7 +156,7 @@ private:
 
 } // namespace
 
-void prefetchCopies(tile::LaunchOp launch, PassContext &) {
+void prefetchCopies(tile::LaunchOp launch, PassContext &context) {
   facts::Fills fills(launch);
   llvm::MapVector<Operation *, SmallVector<const facts::Fill *>> byLoop;
   for (const facts::Fill &fill : fills.all())
@@ -136,7 +165,7 @@ void prefetchCopies(tile::LaunchOp launch, PassContext &) {
   for (tile::ParallelOp gather : gathersOf(launch, attrs::prefetches))
     byLoop[gather->getParentOp()];
   for (auto &[loop, loopFills] : byLoop)
-    LoopPrefetcher(cast<scf::ForOp>(loop), loopFills, fills).run();
+    LoopPrefetcher(cast<scf::ForOp>(loop), loopFills, fills, context.tuning.choice("early-loads") != 0).run();
 }
 
 } // namespace tw::passes
