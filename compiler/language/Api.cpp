@@ -1,11 +1,11 @@
 #include "language/Api.h"
 
-#include "language/Blackwell.h"
 #include "language/Declarations.h"
 #include "language/Library.h"
-#include "language/NodeClasses.h"
-#include "language/Traps.h"
 #include "language/UpstreamNames.h"
+#include "language/api/Blackwell.h"
+#include "language/api/NodeClasses.h"
+#include "language/checks/Traps.h"
 #include "python/Mistakes.h"
 
 #include "llvm/ADT/SmallVectorExtras.h"

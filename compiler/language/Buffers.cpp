@@ -1,10 +1,10 @@
 #include "language/Buffers.h"
 
 #include "ir/Blackwell.h"
-#include "language/Advice.h"
 #include "language/Api.h"
 #include "language/Tracer.h"
-#include "language/Vectors.h"
+#include "language/api/Vectors.h"
+#include "language/checks/Advice.h"
 #include "support/Text.h"
 #include "syntax/Edits.h"
 

@@ -1,4 +1,4 @@
-#include "language/ConfigValues.h"
+#include "language/values/ConfigValues.h"
 
 #include "llvm/Support/FormatVariadic.h"
 

@@ -2,7 +2,7 @@
 
 #include "language/Api.h"
 #include "language/UpstreamNames.h"
-#include "language/Vectors.h"
+#include "language/api/Vectors.h"
 #include "python/Interpreter.h"
 #include "python/Mistakes.h"
 #include "python/Torch.h"

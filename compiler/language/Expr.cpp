@@ -1,9 +1,9 @@
 #include "language/Expr.h"
 
-#include "language/Advice.h"
 #include "language/Api.h"
-#include "language/Traps.h"
-#include "language/Vectors.h"
+#include "language/api/Vectors.h"
+#include "language/checks/Advice.h"
+#include "language/checks/Traps.h"
 #include "python/Interpreter.h"
 
 #include <array>

@@ -1,12 +1,12 @@
 #include "language/Frontend.h"
 
-#include "language/Advice.h"
 #include "language/Api.h"
-#include "language/Chooser.h"
-#include "language/ConfigValues.h"
-#include "language/RecordedValues.h"
 #include "language/Recorder.h"
-#include "language/SourceChecks.h"
+#include "language/checks/Advice.h"
+#include "language/checks/SourceChecks.h"
+#include "language/values/Chooser.h"
+#include "language/values/ConfigValues.h"
+#include "language/values/RecordedValues.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"

@@ -4,7 +4,7 @@
 #include "language/Api.h"
 #include "language/ForeignRecorder.h"
 #include "language/Tracer.h"
-#include "language/Vectors.h"
+#include "language/api/Vectors.h"
 #include "support/Text.h"
 
 namespace tw::language {

@@ -3,7 +3,7 @@
 // Each jump leaves a mark that means "go to the end of the innermost loop's body", or of the launch's. A `break` also
 // sets a variable that ends the loop, and a return inside a loop is a `break` that is repeated after that loop.
 #include "ir/Scalars.h"
-#include "language/Copies.h"
+#include "language/api/Copies.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 

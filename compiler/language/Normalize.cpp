@@ -5,7 +5,7 @@
 #include "ir/Scalars.h"
 #include "ir/Thread.h"
 #include "language/Tracer.h"
-#include "language/WarpLoops.h"
+#include "language/api/WarpLoops.h"
 
 #include "mlir/IR/IRMapping.h"
 
