@@ -99,6 +99,8 @@ int bracketsOpenedBy(llvm::StringRef code) {
   return depth;
 }
 
+/// For each line before, counted from 1, its number after; or zero if it, or the rest of a statement that it starts,
+/// was edited. Line ends, and blanks before them, do not count.
 std::vector<int> followStatements(const Matching &matching) {
   const SourceText &before = matching.before;
   std::vector<int> opened(before.lineCount() + 1);
@@ -150,10 +152,6 @@ int followEdge(const Matching &matching, int line, int outward) {
 }
 
 } // namespace
-
-std::vector<int> followLines(llvm::StringRef before, llvm::StringRef after) {
-  return followStatements(Matching(before, after));
-}
 
 bool resembles(llvm::StringRef before, llvm::StringRef after) {
   return before == after || isSameFile(Matching(before, after));

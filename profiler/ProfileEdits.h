@@ -7,10 +7,6 @@
 
 namespace tw::profiler {
 
-/// For each line of `before`, counted from 1, its number in `after`; or zero if it, or the rest of a statement that it
-/// starts, was edited. Line ends, and blanks before them, do not count.
-std::vector<int> followLines(llvm::StringRef before, llvm::StringRef after);
-
 /// Whether `after` has at least a third of the lines of `before`, so that it may be the same file.
 bool resembles(llvm::StringRef before, llvm::StringRef after);
 

@@ -54,7 +54,7 @@ public:
   Tracer(Interpreter &python, ir::Program program, const Node &definition);
   ~Tracer() override;
 
-  // ---- The function (Tracer.cpp)
+  // ---- The function (Parameters.cpp, Tracer.cpp and Branches.cpp)
 
   Pointer *addParameter(StringRef name, StringRef kind = "input");
   /// A tensor over a pointer, or Unknown.

@@ -4,6 +4,7 @@
 #include "python/Interpreter.h"
 #include "python/Native.h"
 #include "python/Torch.h"
+#include "support/DType.h"
 
 namespace tw::python {
 
@@ -35,6 +36,8 @@ std::optional<Shape> broadcast(Shape left, Shape right);
 Contents contentsAs(Interpreter &python, Value value, const Shape &shape);
 /// The dtype of an operation on two tensors or numbers.
 Value promote(Interpreter &python, Value left, Value right);
+/// Nothing for a dtype that is not known, or that kernels lack.
+std::optional<DType> elementTypeOf(Value dtype);
 bool isFloating(Value dtype);
 
 /// In the manner of Call's accessors: after a failure these give a stand-in.

@@ -1,4 +1,4 @@
-// A tensor's operators, its indexing and its elements.
+// A tensor's operators and its elements.
 #include "python/TensorOps.h"
 #include "support/DType.h"
 
@@ -12,10 +12,6 @@ constexpr int64_t maxElements = int64_t{1} << 56;
 constexpr int64_t maxTrackedInOne = 1 << 15;
 constexpr size_t maxTrackedInAll = 1 << 20;
 constexpr int64_t maxIterated = 256;
-
-std::optional<DType> dtypeOf(Value dtype) {
-  return dtype.as<TorchDType>() ? parseDType(dtype.as<TorchDType>()->name) : std::nullopt;
-}
 
 int64_t wrapped(int64_t value, DType dtype) {
   if (dtype == DType::Bool)
@@ -45,118 +41,6 @@ llvm::SmallVector<size_t> memoryOrder(const Tensor &tensor) {
   return order;
 }
 
-/// Applies a subscript one index at a time.
-class Indexer {
-public:
-  Indexer(Interpreter &python, const Tensor &base)
-      : python_(python), view_(makeView(python, base, base.shape, base.strides)) {}
-
-  Value run(Value index) {
-    Values indices = index.as<Sequence>() && !index.object()->isMutable() ? index.as<Sequence>()->items : Values{index};
-    if (indices.size() > 2 * maxRank)
-      return notFollowed(python_);
-    for (Value &each : indices)
-      if (each.as<Sequence>())
-        each = python_.call(*findTensorFunction(python_, "tensor"), Argument{each});
-    for (auto [position, each] : llvm::enumerate(indices))
-      if (!apply(each, ArrayRef(indices).drop_front(position + 1)) || view_.shape.size() > maxRank)
-        return notFollowed(python_);
-    return gathered_.empty() ? &view_ : gather();
-  }
-
-private:
-  static bool isMask(Value index) { return index.as<Tensor>() && dtypeOf(index.as<Tensor>()->dtype) == DType::Bool; }
-
-  static size_t axesOf(Value index) {
-    return index.isNone() ? 0 : isMask(index) ? index.as<Tensor>()->shape.size() : 1;
-  }
-
-  bool apply(Value index, ArrayRef<Value> later) {
-    auto *slice = index.as<Slice>();
-    auto *tensor = index.as<Tensor>();
-    if (slice && slice->step.string()) {
-      size_t left = 0;
-      for (Value next : later)
-        left += axesOf(next);
-      return axis_ + left <= view_.shape.size() && (axis_ = view_.shape.size() - left, true);
-    }
-    if (axis_ + axesOf(index) > view_.shape.size())
-      return false;
-    if (index.isNone()) {
-      view_.shape.insert(view_.shape.begin() + axis_, 1);
-      view_.strides.insert(view_.strides.begin() + axis_++, 1);
-      return true;
-    }
-    if (slice)
-      return applySlice(*slice);
-    if (tensor && (isMask(index) || !tensor->shape.empty()))
-      return applyTensor(*tensor);
-    return (tensor || index.isInt()) && !index.isBool() && applyPosition(index.index());
-  }
-
-  bool applyPosition(std::optional<int64_t> position) {
-    int64_t size = view_.shape[axis_];
-    if (!position || size == unknownSize)
-      lose();
-    else if (*position < -size || *position >= size)
-      return false;
-    else if (view_.storage && view_.offset >= 0)
-      view_.offset += (*position < 0 ? *position + size : *position) * view_.strides[axis_];
-    view_.shape.erase(view_.shape.begin() + axis_);
-    view_.strides.erase(view_.strides.begin() + axis_);
-    return true;
-  }
-
-  bool applySlice(const Slice &slice) {
-    size_t axis = axis_++;
-    if (slice.start.isNone() && slice.stop.isNone() && slice.step.isNone())
-      return true;
-    int64_t step = slice.step.isNone() ? 1 : slice.step.index().value_or(0);
-    if (step <= 0)
-      return false;
-    auto isKnown = [](Value bound) { return bound.isNone() || bound.index(); };
-    auto *range = isKnown(slice.start) && isKnown(slice.stop) && view_.shape[axis] != unknownSize
-                      ? slice.positions(python_, view_.shape[axis]).as<Range>()
-                      : nullptr;
-    if (!range)
-      lose();
-    else if (view_.storage && view_.offset >= 0)
-      view_.offset += range->start * view_.strides[axis];
-    view_.shape[axis] = range ? static_cast<int64_t>(range->size()) : unknownSize;
-    view_.strides[axis] = times(view_.strides[axis], view_.shape[axis] == 1 ? 1 : step);
-    return true;
-  }
-
-  bool applyTensor(Tensor &index) {
-    Contents mask = isMask(&index) ? index.contents() : std::nullopt;
-    std::optional<Shape> picked =
-        broadcast(picked_, isMask(&index) ? Shape{mask ? llvm::count(*mask, 1) : unknownSize} : index.shape);
-    picked_ = picked.value_or(Shape());
-    for (size_t count = axesOf(&index); count > 0; --count)
-      gathered_.push_back(axis_++);
-    return picked && index.dtype.as<TorchDType>();
-  }
-
-  /// The axes that tensors pick take the place of the first if they are neighbours, and else come first.
-  Value gather() {
-    Shape shape = view_.shape;
-    for (size_t axis : llvm::reverse(gathered_))
-      shape.erase(shape.begin() + axis);
-    bool areNeighbours = gathered_.back() - gathered_.front() + 1 == gathered_.size();
-    shape.insert(shape.begin() + (areNeighbours ? gathered_.front() : 0), picked_.begin(), picked_.end());
-    return makeTensor(python_, shape, view_.dtype);
-  }
-
-  /// A write through a view whose place is not known could change any element.
-  void lose() { view_.offset = unknownSize; }
-
-  Interpreter &python_;
-  Tensor &view_;
-  size_t axis_ = 0;
-  llvm::SmallVector<size_t> gathered_;
-  Shape picked_;
-};
-
 } // namespace
 
 Value notFollowed(Interpreter &python) { return python.unknown("this tensor operation is not evaluated"); }
@@ -176,14 +60,18 @@ Value sizeValue(Interpreter &python, int64_t size) {
   return size == unknownSize ? python.unknown("this size depends on a tensor's elements") : Value::integer(size);
 }
 
+std::optional<DType> elementTypeOf(Value dtype) {
+  return dtype.as<TorchDType>() ? parseDType(dtype.as<TorchDType>()->name) : std::nullopt;
+}
+
 bool isFloating(Value dtype) {
   return dtype.as<TorchDType>() && StringRef(dtype.as<TorchDType>()->name).contains("float");
 }
 
 bool isTracked(Interpreter &python, const Shape &shape, Value dtype) {
   int64_t count = countOf(shape);
-  return count >= 0 && count <= maxTrackedInOne && python.trackedElements < maxTrackedInAll && dtypeOf(dtype) &&
-         !isFloating(dtype) && dtypeOf(dtype) != DType::UInt64;
+  return count >= 0 && count <= maxTrackedInOne && python.trackedElements < maxTrackedInAll && elementTypeOf(dtype) &&
+         !isFloating(dtype) && elementTypeOf(dtype) != DType::UInt64;
 }
 
 Value makeTensor(Interpreter &python, const Shape &shape, Value dtype, Contents contents) {
@@ -192,7 +80,7 @@ Value makeTensor(Interpreter &python, const Shape &shape, Value dtype, Contents 
     return notFollowed(python);
   auto *tensor = python.make<Tensor>(shape, dtype);
   if (contents && isTracked(python, shape, dtype) && std::ssize(*contents) == countOf(shape)) {
-    DType element = *dtypeOf(dtype);
+    DType element = *elementTypeOf(dtype);
     for (int64_t &value : *contents)
       value = wrapped(value, element);
     python.trackedElements += contents->size();
@@ -262,7 +150,7 @@ Value promote(Interpreter &python, Value left, Value right) {
                          : torchDType(python, operand.isBool()  ? "bool"
                                               : operand.isInt() ? "int64"
                                                                 : "float32");
-    std::optional<DType> known = dtypeOf(dtype);
+    std::optional<DType> known = elementTypeOf(dtype);
     int kind = isFloating(dtype) ? 2 : known == DType::Bool ? 0 : 1;
     return std::pair(std::array{kind,
                                 !tensor                 ? 0
@@ -372,8 +260,6 @@ std::optional<Value> Tensor::attribute(Interpreter &python, StringRef name) {
   return function ? std::optional<Value>(python.make<Partial>(*function, Argument{this})) : std::nullopt;
 }
 
-std::optional<Value> Tensor::item(Interpreter &python, Value index) { return Indexer(python, *this).run(index); }
-
 bool Tensor::setItem(Interpreter &python, Value index, Value value) {
   if (!storage || storage->taint)
     return true;
@@ -386,14 +272,14 @@ bool Tensor::setItem(Interpreter &python, Value index, Value value) {
     return true;
   }
   size_t next = 0;
-  DType element = *dtypeOf(dtype);
+  DType element = *elementTypeOf(dtype);
   python.spend(std::ssize(*values) / 64);
   forEachOffset(*target, [&](int64_t place) { storage->values[place] = wrapped((*values)[next++], element); });
   return true;
 }
 
 std::optional<Value> Tensor::unary(Interpreter &python, Op op) {
-  if (op == Op::Invert && dtypeOf(dtype) == DType::Bool)
+  if (op == Op::Invert && elementTypeOf(dtype) == DType::Bool)
     return python.binary(Op::Equal, this, Value::integer(0));
   return op == Op::Add ? this : python.binary(Op::Sub, Value::integer(op == Op::Sub ? 0 : -1), this);
 }

@@ -8,6 +8,8 @@
 
 namespace tw::language {
 
+constexpr int64_t maxLayoutExtent = int64_t{1} << 30;
+
 class FunctionLayout final : public python::Object {
 public:
   /// Makes a symbol for each axis; the caller sets the rest.
@@ -34,6 +36,9 @@ public:
   ExprList place;         ///< Of a fragment, the slot; it may be left out.
   Expr *thread = nullptr; ///< Null unless it is a `T.Fragment`.
 };
+
+/// One with no place yet. In the manner of Call's accessors: after a failure it is a stand-in.
+FunctionLayout *newLayout(Call &call, ExprList shape, Integer replicas = 1);
 
 /// What `make_swizzled_layout` and its kin give.
 class SwizzleRequest final : public python::Object {

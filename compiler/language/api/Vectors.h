@@ -7,6 +7,8 @@
 
 namespace tw::language {
 
+constexpr int64_t maxLanes = 64;
+
 class Vector final : public python::Object {
 public:
   explicit Vector(ExprList lanes) : lanes(std::move(lanes)) {}
@@ -45,6 +47,12 @@ constexpr python::Builtin lanewise(StringRef name, StringRef signature) {
 /// The same bits as lanes of another dtype, the first lane lowest. The widths must add up.
 ExprList reinterpretLanes(const Exprs &exprs, ArrayRef<Expr *> lanes, DType dtype);
 
+/// The length of a slice as a value; 0 if it cannot be one.
+int64_t lengthOf(const Region &region);
+/// The element `step` places after the region's first. A run of `count` that may leave its row goes on to the next.
+Expr *elementAfter(const Exprs &exprs, const Region &origin, Expr *step, int64_t count);
+/// A local buffer; null after a failure.
+Buffer *allocateLanes(Call &call, DType dtype, int64_t count);
 /// Reads `count` elements that follow one another in memory, from the region's first.
 ExprList loadLanes(Call &call, const Region &origin, int64_t count);
 void storeLanes(Call &call, const Region &origin, ArrayRef<Expr *> lanes);
