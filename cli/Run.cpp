@@ -18,8 +18,6 @@
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
 
-#include <cmath>
-
 namespace tw::cli {
 namespace {
 
@@ -53,12 +51,6 @@ llvm::Expected<std::array<int64_t, 3>> parseBlock(llvm::StringRef text) {
   if (!isValid)
     return fail(ExitCode::BadUsage, "--block takes up to three indices, as in 2,0, not '" + text + "'");
   return block;
-}
-
-llvm::Error parseTolerance(llvm::StringRef flag, llvm::StringRef text, std::optional<double> &value) {
-  if (text.empty() || (llvm::to_float(text, value.emplace()) && std::isfinite(*value) && *value >= 0))
-    return llvm::Error::success();
-  return fail(ExitCode::BadUsage, flag + " takes a number that is not negative, not '" + text + "'");
 }
 
 class RunCommand : public Command {
@@ -214,9 +206,7 @@ private:
     for (const std::string &text : watches_)
       if (llvm::Error error = parseWatch(text, path_).moveInto(observations.watches.emplace_back()))
         return error;
-    if (llvm::Error error = parseTolerance("--rtol", relative_, tolerance_.relative))
-      return error;
-    return parseTolerance("--atol", absolute_, tolerance_.absolute);
+    return Tolerance::parse(relative_, absolute_).moveInto(tolerance_);
   }
 
   llvm::Expected<launch::Arguments> argumentsFor(const analysis::KernelBuild &kernel,

@@ -118,7 +118,7 @@ Value foldElements(Call &call) {
   Expr *result = exprs.integer(Which == Operation::And, DType::Bool);
   if (int64_t length = region->extents.empty() ? 1 : lengthOf(*region); length != 0) {
     for (int64_t step = 0; step < length; ++step)
-      result = exprs.apply(Which, result, exprs.toBool(elementAfter(exprs, *region, exprs.integer(step), 1)));
+      result = exprs.apply(Which, result, exprs.toBool(laneAfter(exprs, *region, exprs.integer(step), 1)));
     return result;
   }
   Tracer *tracer = statementTracer(call);

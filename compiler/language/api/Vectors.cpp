@@ -48,7 +48,7 @@ int64_t lengthOf(const Region &region) {
   return isRow && length <= maxLanes ? length : 0;
 }
 
-Expr *elementAfter(const Exprs &exprs, const Region &origin, Expr *step, int64_t count) {
+Expr *laneAfter(const Exprs &exprs, const Region &origin, Expr *step, int64_t count) {
   ExprList indices = origin.offsets;
   if (indices.empty())
     return exprs.load(origin.buffer, {});
@@ -176,12 +176,12 @@ ExprList loadLanes(Call &call, const Region &origin, int64_t count) {
   Buffer *staging = stagingFor(call, origin, count);
   if (staging)
     tracer->grid(exprs.integer(count), [&](ArrayRef<Expr *> step) {
-      tracer->store(*exprs.load(*staging, step), elementAfter(exprs, origin, step[0], count));
+      tracer->store(*exprs.load(*staging, step), laneAfter(exprs, origin, step[0], count));
     });
   ExprList lanes;
   for (int64_t lane = 0; lane < count; ++lane)
     lanes.push_back(staging ? tracer->let(exprs.load(*staging, exprs.integer(lane)))
-                            : elementAfter(exprs, origin, exprs.integer(lane), count));
+                            : laneAfter(exprs, origin, exprs.integer(lane), count));
   return lanes;
 }
 
@@ -199,11 +199,11 @@ void storeLanes(Call &call, const Region &origin, ArrayRef<Expr *> lanes) {
   Buffer *staging = stagingFor(call, origin, count);
   for (auto [lane, value] : llvm::enumerate(values)) {
     Expr *step = exprs.integer(lane);
-    tracer->store(staging ? *exprs.load(*staging, step) : *elementAfter(exprs, fixed, step, count), value);
+    tracer->store(staging ? *exprs.load(*staging, step) : *laneAfter(exprs, fixed, step, count), value);
   }
   if (staging)
     tracer->grid(exprs.integer(count), [&](ArrayRef<Expr *> step) {
-      tracer->store(*elementAfter(exprs, fixed, step[0], count), exprs.load(*staging, step));
+      tracer->store(*laneAfter(exprs, fixed, step[0], count), exprs.load(*staging, step));
     });
 }
 

@@ -50,7 +50,7 @@ ExprList reinterpretLanes(const Exprs &exprs, ArrayRef<Expr *> lanes, DType dtyp
 /// The length of a slice as a value; 0 if it cannot be one.
 int64_t lengthOf(const Region &region);
 /// The element `step` places after the region's first. A run of `count` that may leave its row goes on to the next.
-Expr *elementAfter(const Exprs &exprs, const Region &origin, Expr *step, int64_t count);
+Expr *laneAfter(const Exprs &exprs, const Region &origin, Expr *step, int64_t count);
 /// A local buffer; null after a failure.
 Buffer *allocateLanes(Call &call, DType dtype, int64_t count);
 /// Reads `count` elements that follow one another in memory, from the region's first.

@@ -2,6 +2,7 @@
 
 #include "ir/Location.h"
 #include "language/UpstreamNames.h"
+#include "language/checks/TrapRules.h"
 #include "python/Interpreter.h"
 #include "syntax/Edits.h"
 
@@ -15,10 +16,6 @@ public:
   std::string typeName() const override { return "allocations"; }
   llvm::DenseMap<const Buffer *, const Lifetime *> blocks;
 };
-
-std::string inLanguage(const Node &node, StringRef name) {
-  return syntax::languageAliasOf(*node.tree) + "." + name.str();
-}
 
 /// The Call that is being evaluated, or null.
 const Node *callNodeOf(const Call &call) {
@@ -43,7 +40,7 @@ void offerDeviceFunction(Call &call, Unknown &mistake) {
       !(llvm::any_of(call.named, isRunTime) || llvm::any_of(call.rest, isRunTime)))
     return;
   bool isCast = name == "int" || name == "float";
-  std::string function = inLanguage(*node, name) + (isCast ? "32" : "");
+  std::string function = traps::spell(*node, name) + (isCast ? "32" : "");
   mistake.fixes.push_back({"write `" + function + "`", {syntax::replace((*node)[0], function)}, !isCast});
 }
 
@@ -113,7 +110,7 @@ void offerDType(Call &call, const Buffer &buffer, DType dtype) {
   syntax::walk(*mistake->where.node->tree->root, [&](const Node &node) {
     if (node.is(Kind::Call) && syntax::lastNameOf(node).starts_with("alloc_") && node.range() == range)
       mistake->fixes.push_back({"allocate `" + buffer.name + "` as " + nameOf(dtype).str(),
-                                {syntax::setArgument(node, 1, "dtype", inLanguage(node, nameOf(dtype)))}});
+                                {syntax::setArgument(node, 1, "dtype", traps::spell(node, nameOf(dtype)))}});
     return true;
   });
 }
@@ -133,7 +130,7 @@ void offerVariable(Unknown &mistake, const Expr &value) {
     construct = std::exchange(block, syntax::parentOf(*block));
   if (!block || !block->is(Kind::Block) || construct->is(Kind::With) || construct->is(Kind::Def))
     return;
-  std::string start = inLanguage(read, "alloc_var") + "(" + inLanguage(read, nameOf(value.dtype)) + ", ";
+  std::string start = traps::spell(read, "alloc_var") + "(" + traps::spell(read, nameOf(value.dtype)) + ", ";
   std::string title = "carry `" + read.text.str() + "` in a `T.alloc_var`";
   if (const Node *earlier = findEarlierAssignment(*block, *construct, read.text))
     mistake.fixes.push_back({title, {syntax::replace((*earlier)[0], start + (*earlier)[0].source() + ")")}});
@@ -147,7 +144,7 @@ void offerOperator(Unknown &mistake) {
   if (!node.is(Kind::Binary))
     return;
   if (node.op == syntax::Op::Pow) {
-    std::string function = inLanguage(node, "pow");
+    std::string function = traps::spell(node, "pow");
     mistake.fixes.push_back({"write `" + function + "`",
                              {syntax::replace(node, function + "(" + node[0].source() + ", " + node[1].source() + ")")},
                              true});
