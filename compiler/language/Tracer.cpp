@@ -8,6 +8,7 @@
 #include "language/api/Vectors.h"
 #include "language/checks/Advice.h"
 #include "language/checks/Traps.h"
+#include "python/Generators.h"
 
 namespace tw::language {
 namespace {
@@ -33,12 +34,19 @@ bool isStorable(Value value) {
                                  : isVector(value) || value.isNumber() || value.as<Expr>() || value.isUnknown();
 }
 
+size_t countStatements(Interpreter &python) {
+  return llvm::count_if(*activeTracer(python)->builder.getInsertionBlock(), [](mlir::Operation &op) {
+    return !mlir::isa<tile::AllocOp>(op) && !mlir::isMemoryEffectFree(&op);
+  });
+}
+
 } // namespace
 
 Tracer::Tracer(Interpreter &python, ir::Program program, const Node &definition)
     : python(python), exprs(python), builder(program.context()), program_(std::move(program)), definition_(definition),
       outer_(std::exchange(python.staging(), this)), functionLifetime_(python.make<Lifetime>("function")),
       lifetime_(functionLifetime_) {
+  python.taskState<python::StatementCounter>().count = countStatements;
   builder.setInsertionPointToEnd(program_.module().getBody());
   func_ = tile::FuncOp::create(builder, locate({&definition[0]}), definition.text, builder.getArrayAttr({}),
                                ArrayRef<int32_t>(), builder.getDictionaryAttr({}));

@@ -1,4 +1,5 @@
 // Defines and calls functions.
+#include "python/Generators.h"
 #include "python/Host.h"
 #include "python/Interpreter.h"
 #include "python/Mistakes.h"
@@ -346,7 +347,7 @@ Value Interpreter::runBody(Function &function, Scope &scope, bool isTraced) {
     known->second = holdsYield(function.body());
   if (known->second)
     inner.yielded = make<Sequence>(Sequence::Kind::Iterator, Values());
-  return inFrame(inner, [&]() -> Value {
+  auto body = [&]() -> Value {
     for (Observer *observer : observers)
       observer->onEnter(function, scope);
     if (function.definition.is(Kind::Lambda))
@@ -355,7 +356,8 @@ Value Interpreter::runBody(Function &function, Scope &scope, bool isTraced) {
     if (task_.stop || frame().mayHaveReturned)
       return task_.stop ? task_.stop : frame().mayHaveReturned;
     return frame().yielded ? frame().yielded : flow == Flow::Return ? frame().result : Value();
-  });
+  };
+  return inner.yielded ? runAhead(*this, [&] { return inFrame(inner, body); }) : inFrame(inner, body);
 }
 
 Value Interpreter::super() {

@@ -1,4 +1,5 @@
 // Evaluates expressions.
+#include "python/Generators.h"
 #include "python/Host.h"
 #include "python/Interpreter.h"
 #include "python/Observer.h"
@@ -103,8 +104,11 @@ Value Interpreter::evaluateKind(const Node &node) {
   case Kind::ListComprehension:
   case Kind::SetComprehension:
   case Kind::DictComprehension:
-  case Kind::Generator:
     return comprehension(node);
+  case Kind::Generator:
+    if (Host *host = hostOf(*this))
+      return hostedGenerator(*host, node);
+    return runAhead(*this, [&] { return comprehension(node); });
   case Kind::Yield:
   case Kind::YieldFrom:
     return yield(node);
@@ -233,10 +237,7 @@ Value Interpreter::conditional(const Node &node) {
   return condition;
 }
 
-/// With no host, a generator expression is evaluated at once, like a list.
 Value Interpreter::comprehension(const Node &node) {
-  if (Host *host = node.is(Kind::Generator) ? hostOf(*this) : nullptr)
-    return hostedGenerator(*host, node);
   Object *result = nullptr;
   if (node.is(Kind::DictComprehension))
     result = make<Dict>();
@@ -284,7 +285,12 @@ Value Interpreter::yield(const Node &node) {
   Value value = node.children[0] ? evaluate(node[0]) : Value();
   if (!frame().yielded)
     return unknown("`yield` is not evaluated here");
-  if (node.is(Kind::YieldFrom))
+  const Values &earlier = frame().yielded->items;
+  if ((value.as<Sequence>() || value.as<Dict>()) && value.object()->isMutable() && !earlier.empty() &&
+      earlier.back().isSame(value))
+    frame().yielded->taint =
+        unknown("a generator that yields the same " + value.typeName() + " again is not evaluated");
+  else if (node.is(Kind::YieldFrom))
     frame().yielded->extend(*this, value);
   else
     frame().yielded->add(*this, value);

@@ -36,6 +36,22 @@ CASES = {
         """,
         "for k in (0, 2, 3): Y[: 16 - k] += X[k:, ::-1]",
     ),
+    "generators_that_add_nothing_or_are_drained_at_once": (
+        ONE_BLOCK,
+        """
+        def rows():
+            yield from (3, 5)
+
+        def staged():
+            T.copy(X, s)
+            yield 7
+
+        for row in [*staged(), *rows()]:
+            for source in (row + k for k in range(2)):
+                T.copy(s[source, :], Y[source, :])
+        """,
+        "Y[3:9] = X[3:9]",
+    ),
     "continue_in_parallel_and_a_block_that_returns": (
         "3, threads=64",
         """
@@ -479,6 +495,18 @@ def test_an_index_along_an_axis_past_32_bits_does_not_wrap(analyze, tmp_path):
         ("T.sync_threads(16, 64)", "error[barrier-id-collision]"),
         ("T.atomic_store(Y[0, 0], 1, 'acquire')", "error[bad-value]"),
         ("for i in T.Parallel(65):\n    Y[0, i] = 1\n    T.sync_threads()", "info[unsupported]"),
+        (
+            "@T.macro\ndef fill(k):\n    T.fill(s, k)\n"
+            "def filled():\n    for k in (0, 1):\n        fill(k)\n        yield k\n"
+            "for k in filled():\n    T.copy(s[k, :], Y[k, :])",
+            "info[unsupported]",
+        ),
+        ("for k, _ in enumerate(T.fill(s, n) for n in (0, 1)):\n    T.copy(s[k, :], Y[k, :])", "info[unsupported]"),
+        (
+            "def counted(at):\n    for k in (0, 1):\n        at[0] = k\n        yield at\n"
+            "for at in counted([0]):\n    Y[at[0], tx % 32] = 1",
+            "info[unsupported]",
+        ),
     ],
 )
 def test_a_mistake_is_one_finding(analyze, write, body, finding):
