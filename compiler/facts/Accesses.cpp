@@ -2,6 +2,7 @@
 
 #include "facts/Indices.h"
 #include "ir/Blackwell.h"
+#include "ir/Overlap.h"
 
 using namespace mlir;
 
@@ -105,9 +106,12 @@ SmallVector<Access> accessesOf(Operation *op) {
 }
 
 DenseSet<Value> writtenRoots(Operation *op) {
+  SmallVector<Access> accesses = accessesOf(op);
+  auto writesTensor = [](const Access &access) { return access.writes && access.scope == tile::Scope::Global; };
+  bool writesAllTensors = llvm::any_of(accesses, writesTensor) && ir::tensorsMayOverlap(op);
   DenseSet<Value> roots;
-  for (const Access &access : accessesOf(op))
-    if (access.writes)
+  for (const Access &access : accesses)
+    if (access.writes || (writesAllTensors && access.scope == tile::Scope::Global))
       roots.insert(access.root);
   return roots;
 }

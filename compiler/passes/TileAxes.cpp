@@ -4,6 +4,7 @@
 #include "facts/Accesses.h"
 #include "ir/Assumptions.h"
 #include "ir/LayoutHints.h"
+#include "ir/Overlap.h"
 #include "ir/Scalars.h"
 #include "ir/Thread.h"
 #include "passes/Pass.h"
@@ -72,7 +73,7 @@ std::optional<int64_t> gapOf(Operation *op, const DenseMap<Value, int64_t> &gaps
 } // namespace
 
 TileAxes::TileAxes(tile::LaunchOp launch) : launch_(launch) {
-  isPlain_ = !launch.getCluster() && !launch.getMinBlocks() && !launch.getResident();
+  isPlain_ = !launch.getCluster() && !launch.getMinBlocks() && !launch.getResident() && !ir::tensorsMayOverlap(launch);
   for (Operation *op : collect<Operation *>(launch))
     isPlain_ = isPlain_ && (op == launch || follow(op));
 }

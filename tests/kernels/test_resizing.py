@@ -66,6 +66,13 @@ def test_a_reduced_axis_is_not_halved(product):
     assert product(64, 128, 64, schedule(tile_n=64, tile_k=32), twist="'peak'", tile=(64, 128, 32)) is None
 
 
+def test_a_block_whose_result_may_overlap_its_operand_is_not_halved(shown):
+    """One half could overwrite what the other has yet to read."""
+    text = shown("product", *schedule(tile_n=64, tile_k=32), twist="'overlap'", tile=(64, 128, 32), M=64, N=128, K=64)
+    assert tiles_in(text) is None
+    assert "the kernel also writes `A`" in text
+
+
 @pytest.mark.parametrize(("twist", "k"), [("decay", 128), ("short", 128), ("loop", 96)])
 def test_trips_that_differ_when_joined_are_not(product, twist, k):
     assert product(64, 64, k, schedule(tile_m=64, tile_n=64, tile_k=64), twist=repr(twist)) is None

@@ -1,4 +1,5 @@
 // CUDA that the author supplies: its source, calls of it, and the pointers that those are given.
+#include "ir/Overlap.h"
 #include "ir/Scalars.h"
 #include "language/Api.h"
 #include "language/Declarations.h"
@@ -164,7 +165,7 @@ Value importSource(Call &call) {
 /// Tensors are `__restrict__` unless this is called, and then none is.
 Value allowAliasing(Call &call) {
   if (Tracer *tracer = activeTracer(call.python); tracer && !call.rest.empty())
-    tracer->addPrelude("#undef __restrict__\n#define __restrict__");
+    tracer->addPrelude(ir::overlapPrelude);
   return {};
 }
 

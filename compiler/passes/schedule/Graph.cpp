@@ -2,6 +2,7 @@
 
 #include "facts/Accesses.h"
 #include "ir/Holds.h"
+#include "ir/Overlap.h"
 #include "ir/Scalars.h"
 #include "passes/Gemms.h"
 #include "passes/schedule/Schedule.h"
@@ -53,8 +54,10 @@ Touches touchesOf(const Step &step) {
       // The producer writes a slot that no other trip is using.
       if (isa<tile::TmaLoadOp>(access.op()))
         continue;
-      touches[access.root].writes |= access.writes;
-      touches[access.root].isFragment = access.scope == tile::Scope::Fragment;
+      // Tensors that may overlap count as one.
+      Touch &touch = touches[access.scope == tile::Scope::Global && ir::tensorsMayOverlap(op) ? Value() : access.root];
+      touch.writes |= access.writes;
+      touch.isFragment = access.scope == tile::Scope::Fragment;
     }
   return touches;
 }

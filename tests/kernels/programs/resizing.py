@@ -14,6 +14,8 @@ def product(A, B, Bias, twist="", tile=(64, 64, 32), stages=2, threads=128, dyna
     rows, columns, depth = tile
 
     with T.Kernel(T.ceildiv(N, columns), T.ceildiv(M, rows), threads=threads) as (x, y):
+        if twist == "overlap":
+            T.annotate_restrict_buffers(A, C)
         a = T.alloc_shared((rows, depth), T.float16)
         b = T.alloc_shared((depth, columns), T.float16)
         total = T.alloc_fragment((rows, columns), T.float32)
