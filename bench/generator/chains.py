@@ -13,7 +13,8 @@ CHOICES = {
     "overlap": [1, 2, 2, 2],
     "order": [1, 2, 3, 4],
     "turns": [0, 1, 1],
-    "one-group": [0, 1],
+    "one-group": [0, 1, 1],
+    "hand-over": [0, 1, 1, 1],
     "warp-stores": [0, 1],
     "rename": [0, 1],
     "pins": [0, 1],
@@ -29,7 +30,16 @@ def _gather(b: Builder, tile: Buffer) -> None:
     table = Buffer(f"X{len(b.program.tensors) + 1}", (b.blocks, MOST_TRIPS + 1, rows), "int32", "global")
     b.program.tensors += [source, table]
     index = f"{table.name}[bx, {b.counters[-1]}, i] + 7"
-    _map(b, tile, f"{source.name}[{index}, j]", f"np.pad({source.name}, ((0, 2), (0, 0)))[{index}, j]")
+    model = f"np.pad({source.name}, ((0, 2), (0, 0)))[{index}, j]"
+    if b.chance(0.3):
+        held = b.allocate((rows,), "int32", wide=True)
+        _map(b, held, index, index)
+        index = f"{held.name}[i]"
+    element = f"{source.name}[{index}, j]"
+    if b.chance(0.3):
+        test = f"{table.name}[bx, 0, i] > -3"
+        element, model = f"T.if_then_else({test}, {element}, 0)", f"np.where({test}, {model}, 0)"
+    _map(b, tile, element, model)
 
 
 def _tile(b: Builder, shape: Shape, dtype: str = "float16", again: Buffer | None = None) -> Buffer:
@@ -143,7 +153,7 @@ def chain(b: Builder) -> None:
     b.is_tidy = b.has_gemms = True
     b.block_threads = b.random.choice([128, 256, 256, 256, 384])
     b.threads = range(b.block_threads)
-    rows = 64 if b.block_threads == 256 and b.chance(0.25) else b.block_threads // 2
+    rows = 64 if b.block_threads == 256 and b.chance(0.4) else b.block_threads // 2
     columns = b.random.choice([16, 32, 64, 64])
     depth = 32 if b.block_threads == 384 else b.random.choice([32, 64, 96 if rows == 64 else 32])
     b.sizes = (rows, columns, depth)

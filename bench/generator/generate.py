@@ -3,7 +3,7 @@
 import itertools
 from random import Random
 
-from bench.generator import chains, elements, roles
+from bench.generator import chains, elements, roles, scripts
 from bench.generator.builder import Builder
 from bench.generator.control import statements
 from bench.generator.program import Program
@@ -11,6 +11,8 @@ from bench.generator.program import Program
 # On sm_90a, each seed that leaves this remainder by 8 is a chain of gemms, which may use most of its shared memory.
 CHAIN_REMAINDER = 2
 CHAIN_SHARED_BYTES = 200 * 1024
+# On sm_90a and sm_100a, this remainder by 16 gives a kernel with a schedule of roles.
+SCRIPT_REMAINDER = 4
 
 
 def _add_launch(program: Program, random: Random) -> bool:
@@ -20,6 +22,10 @@ def _add_launch(program: Program, random: Random) -> bool:
         elements.store_latest(b, 3)
         b.finish()
         return b.fits(CHAIN_SHARED_BYTES)
+    if program.target in ("sm_90a", "sm_100a") and program.seed % 16 == SCRIPT_REMAINDER:
+        scripts.script(b)
+        b.finish()
+        return True
     if b.block_threads > 32 and b.chance(0.25):
         statements(b, random.randint(0, 2))
         has_ring = program.target == "sm_90a" and b.chance(0.6)

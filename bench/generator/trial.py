@@ -35,6 +35,8 @@ SCHEDULES = {
     "TMA reduce": r"thread\.tma_store.*combiner",
     "warp groups in turns": r"thread\.named_barrier.*arrivesOnly",
 }
+# The role that shows each.
+ROLES = {"producer": "automatic producer", "load": "roles as asked"}
 VECTOR = re.compile(r"thread\.(load|store)_vector .*? x (\d+) .*array<\d+, [a-z]+(\d+)")
 
 
@@ -112,9 +114,9 @@ class Trials:
 
     def _fast_paths(self, kernel: Sequence[str], report: dict[str, Any]) -> set[str]:
         launches = report["files"][0]["kernels"][0]["launches"]
-        has_producer = any(role["name"] == "producer" for launch in launches for role in launch["roles"])
+        roles = {role["name"] for launch in launches for role in launch["roles"]}
         paths = fast_paths_in(self._analyze("ir", *kernel, "--pass", "clean-up"))
-        return paths | {"automatic producer"} if has_producer else paths
+        return paths | {path for role, path in ROLES.items() if role in roles}
 
     def _analyze(self, *arguments: str) -> str:
         try:

@@ -1,5 +1,6 @@
 #include "ir/Roles.h"
 
+#include "ir/AskedRoles.h"
 #include "ir/Blackwell.h"
 #include "ir/Holds.h"
 #include "ir/Scalars.h"
@@ -298,7 +299,7 @@ bool synchronizesByHand(tile::LaunchOp launch) {
       return role && op->getParentOfType<scf::WhileOp>();
     // The waits of an added producer and its consumers are the compiler's.
     auto await = dyn_cast<tile::AwaitOp>(op);
-    return isa<thread::NamedBarrierOp>(op) ||
+    return isa<thread::NamedBarrierOp>(op) || op->hasAttr(tile::scriptedAttr) ||
            (await && !await.getBarriers().getDefiningOp<tile::AllocOp>().getName().contains('.'));
   });
 }

@@ -5,6 +5,7 @@
 #include "language/UpstreamNames.h"
 #include "language/api/Blackwell.h"
 #include "language/api/NodeClasses.h"
+#include "language/api/Schedules.h"
 #include "language/checks/Traps.h"
 #include "python/Mistakes.h"
 
@@ -45,6 +46,7 @@ constexpr Family languageFamilies[] = {
     launchFunctions,
     declarationFunctions,
     annotationFunctions,
+    scheduleFunctions,
     layoutFunctions,
     reducerFunctions,
     warpFunctions,
@@ -128,8 +130,9 @@ private:
 
   std::optional<Value> implemented(Interpreter &python, StringRef name) const {
     for (Family family : languageFamilies)
-      if (std::optional<Value> function = findBuiltin(python, family(), name, log_, "T."))
-        return function;
+      for (const python::Builtin &function : family())
+        if (function.name == name)
+          return findBuiltin(python, withStepName(function), name, log_, "T.");
     return isDTypeName(name) ? std::optional(dtypeObject(python, name)) : std::nullopt;
   }
 

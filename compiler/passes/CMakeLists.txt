@@ -1,3 +1,3 @@
-tile_library(TilePasses MLIR SOURCES *.cpp blackwell/*.cpp lower/*.cpp probes/*.cpp schedule/*.cpp EXCEPT OptMain.cpp USES TileFacts MLIRTransforms MLIRTransformUtils)
+tile_library(TilePasses MLIR SOURCES *.cpp blackwell/*.cpp lower/*.cpp probes/*.cpp roles/*.cpp schedule/*.cpp EXCEPT OptMain.cpp USES TileFacts MLIRTransforms MLIRTransformUtils)
 
 tile_executable(tl-opt MLIR SOURCES OptMain.cpp USES TilePasses TilePrinter)

@@ -8,6 +8,7 @@
 #include "passes/Pipeline.h"
 #include "passes/Steps.h"
 #include "passes/Tiles.h"
+#include "passes/roles/Follow.h"
 
 #include <chrono>
 
@@ -33,7 +34,8 @@ constexpr std::array namedChoices = {
     Choice{"pins", 0, 1},        Choice{"split-addresses", 0, 1},
     Choice{"join-blocks", 0, 1}, Choice{"rename", 0, 1},
     Choice{"gathers", 0, 2},     Choice{"producer-registers", 24, 128},
-    Choice{"tmem", 0, 1},
+    Choice{"tmem", 0, 1},        Choice{"hand-over", 0, 1},
+    Choice{"asked-roles", 0, 1},
 };
 
 struct Attempt {
@@ -68,7 +70,7 @@ Attempt attempt(const ir::Program &source, PassContext context, const Options &o
   return result;
 }
 
-Attempt compileVariant(const ir::Program &source, const Gpu &gpu, const Options &options, bool isGeneral) {
+Attempt descend(const ir::Program &source, const Gpu &gpu, const Options &options, bool isGeneral) {
   auto at = [&](Ambition ambition) { return attempt(source, {gpu, options.tuning, ambition, isGeneral}, options); };
   auto isFinal = [](const PassContext &context) {
     return !context.hasLowerRung || llvm::none_of(context.diagnostics, [](const Diagnostic &diagnostic) {
@@ -79,6 +81,17 @@ Attempt compileVariant(const ir::Program &source, const Gpu &gpu, const Options 
     if (Attempt result = at(ambition); isFinal(result.context))
       return result;
   return at(Ambition::NoRoles);
+}
+
+Attempt compileVariant(const ir::Program &source, const Gpu &gpu, const Options &options, bool isGeneral) {
+  Attempt first = descend(source, gpu, options, isGeneral);
+  if (!failedInAskedRoles(first.context))
+    return first;
+  Options plain = options;
+  plain.tuning.choices["asked-roles"] = 0;
+  Attempt second = descend(source, gpu, plain, isGeneral);
+  blameAskedRoles(first.context, second.context);
+  return second;
 }
 
 Attempt compileForFewBlocks(const ir::Program &source, const Gpu &gpu, const Options &given) {

@@ -1,11 +1,13 @@
 #include "passes/Events.h"
 
 #include "facts/Liveness.h"
+#include "ir/AskedRoles.h"
 #include "ir/RunsAhead.h"
 #include "ir/Thread.h"
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
 #include "passes/blackwell/Tmem.h"
+#include "passes/schedule/HandOver.h"
 #include "passes/schedule/Schedule.h"
 
 #include <numeric>
@@ -54,14 +56,24 @@ bool isOrderedByTmem(const Event &earlier, const Event &later) {
          earlier.threads.count <= warpGroupSize;
 }
 
-/// Whether a tile is cut among the warps, each of which orders its own part.
-bool isByWarp(Value root) { return facts::allocOf(root) && facts::allocOf(root)->hasAttr(attrs::byWarp); }
+bool isViewed(Value buffer) {
+  auto slot = buffer.getDefiningOp<tile::SlotOp>();
+  return (slot ? Value(slot.getBuffer()) : buffer).getDefiningOp<tile::ViewOp>();
+}
+
+/// Whether a tile is cut among the warps, each of which orders its own part, or has mbarriers of its own.
+bool ordersItself(Value root) {
+  tile::AllocOp alloc = facts::allocOf(root);
+  return alloc && (alloc->hasAttr(attrs::byWarp) || alloc->hasAttr(attrs::handedOver));
+}
 
 } // namespace
 
 bool isHandshake(Operation *op) {
   if (auto atomic = dyn_cast<tile::AtomicOp>(op))
     return atomic.getOrder() != tile::Order::Relaxed || op->getParentOfType<scf::WhileOp>();
+  if (isa<tile::ArriveOp, blackwell::CommitOp>(op))
+    return op->hasAttr(tile::scriptedAttr);
   return isa<tile::SignalOp, thread::NamedBarrierOp, thread::ClusterArriveOp, thread::GridSyncOp>(op);
 }
 
@@ -71,6 +83,8 @@ Events::Events(tile::LaunchOp launch)
       waits_(collect<tile::WaitOp>(launch)) {
   if (ir::synchronizesByHand(launch))
     launch.walk([&](Operation *op) {
+      if (isa<tile::RoleOp>(op) && op->hasAttr(tile::scriptedAttr))
+        aroundHandshakes_.insert(op);
       if (isHandshake(op) || isa<tile::AwaitOp, blackwell::CommitOp>(op))
         for (Operation *outer = op->getParentOfType<tile::RoleOp>(); outer && outer != launch;
              outer = outer->getParentOp())
@@ -177,7 +191,7 @@ void Events::add(const facts::Access &access) {
   Operation *op = access.op();
   Event event{access, ir::threadsOf(op)};
   auto loop = op->getParentOfType<tile::ParallelOp>();
-  if (!access.operand->get().getDefiningOp<tile::ViewOp>() && !access.indices().empty())
+  if (!isViewed(access.operand->get()) && !access.indices().empty())
     event.owner = loop ? ownerInLoop(access, loop) : ownerInScalarCode(access);
   for (Operation *parent = op; parent != launch_; parent = parent->getParentOp())
     event.isInHandshake |= isa<tile::RoleOp>(parent) && holdsHandshake(parent);
@@ -229,7 +243,7 @@ bool Events::conflict(const Event &earlier, const Event &later) const {
   const facts::Access &second = later.access;
   if (later.part == Event::Part::End)
     return false;
-  if (first.root == second.root && isByWarp(first.root))
+  if (first.root == second.root && ordersItself(first.root))
     return false;
   // TMA stores are not ordered among themselves, and a later trip may store to the same place.
   if (earlier.queue == tile::Queue::Stores && first.op() == second.op())

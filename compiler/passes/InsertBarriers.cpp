@@ -105,14 +105,19 @@ private:
   /// A thread that lets its copies signal an mbarrier is not there to fence them, so their readers do.
   void fenceAfterAwaits() {
     SmallVector<ThreadRange> readers;
-    if (llvm::any_of(collect<tile::SignalOp>(launch_),
-                     [](tile::SignalOp signal) { return signal.getKind() == tile::Signal::ArriveAfterCopies; }))
+    DenseSet<Value> signalled;
+    for (tile::SignalOp signal : collect<tile::SignalOp>(launch_))
+      if (signal.getKind() == tile::Signal::ArriveAfterCopies)
+        signalled.insert(signal.getBarriers());
+    if (!signalled.empty())
       for (const facts::Access &access : facts::accessesOf(launch_))
         if (facts::isByWgmma(access) && !isa<tile::WaitOp>(access.op()))
           readers.push_back(ir::threadsOf(access.op()));
     for (tile::AwaitOp await : collect<tile::AwaitOp>(launch_)) {
       ir::Builder builder(await.getLoc(), await->getBlock(), std::next(await->getIterator()));
-      if (llvm::any_of(readers, [&](ThreadRange threads) { return threads.overlaps(ir::threadsOf(await)); }))
+      // An author's readers may hear of the copies at second hand.
+      if ((isByHand_ || signalled.contains(await.getBarriers())) &&
+          llvm::any_of(readers, [&](ThreadRange threads) { return threads.overlaps(ir::threadsOf(await)); }))
         tile::FenceOp::create(builder);
     }
   }

@@ -281,7 +281,7 @@ private:
     for (Operation *user : llvm::to_vector(buffer.getUsers()))
       TypeSwitch<Operation *>(user)
           .Case<tile::LoadOp, tile::StoreOp, tile::RegionOp>([&](auto op) { rewrite(op); })
-          .Case([](tile::ViewOp) {})
+          .Case<tile::ViewOp, tile::SlotOp>([](auto) {})
           .Default([&](Operation *op) { refuse(op, buffer, "this operation on it"); });
     buffer.setType(tile::BufferType::get(type.getContext(), shape, holderOf(type.getDType()), type.getScope()));
   }

@@ -10,7 +10,11 @@
 
 #include "passes/PackSubBytes.h"
 #include "passes/SplitAddresses.h"
+#include "passes/roles/Follow.h"
+#include "passes/schedule/HandOver.h"
+#include "passes/schedule/HoistLookups.h"
 #include "passes/schedule/Schedule.h"
+#include "passes/schedule/ShapeGathers.h"
 
 using namespace mlir;
 
@@ -26,6 +30,7 @@ void onLaunches(ModuleOp module, PassContext &context) {
 
 const std::array passes = {
     // Understand the program.
+    Pass{"follow-roles", "Gives statements to the roles that `T.annotate_ws_schedule` names", onLaunches<followRoles>},
     Pass{"pack-sub-bytes", "Turns buffers of 4-bit elements into buffers of bytes", packSubBytes},
     Pass{"assume-alignment", "Lets the fast variant assume that dynamic rows are multiples of 16 B", assumeAlignment},
     Pass{"simplify", "Folds constants and what index ranges decide", simplify},
@@ -36,6 +41,8 @@ const std::array passes = {
     Pass{"expose-fills", "Rewrites branches and tables that would keep copies from running ahead",
          onLaunches<exposeFills>},
     Pass{"narrow-tiles", "Keeps 16-bit floats as they are in a float32 tile", onLaunches<narrowTiles>},
+    Pass{"shape-gathers", "Rewrites gathers that are masked, read a table or copy row by row",
+         onLaunches<shapeGathers>},
     Pass{"join-sums", "Joins blocks that add products to one tensor, and their trips", onLaunches<joinSums>},
     Pass{"plan-tiles", "Joins or halves blocks, and joins trips, to suit the GPU", onLaunches<planTiles>},
     Pass{"deepen-rings", "Gives a launch with few blocks more stages", onLaunches<deepenRings>},
@@ -69,6 +76,7 @@ const std::array passes = {
     Pass{"infer-layouts", "Decides which thread holds each element and does each iteration", onLaunches<inferLayouts>},
     Pass{"convert-layouts", "Moves fragments through shared memory where layouts conflict", onLaunches<convertLayouts>},
     Pass{"expand-scans", "Writes out scans as shuffles and partial totals", onLaunches<expandScans>},
+    Pass{"hand-over", "Lets the first warp group run ahead of those that it feeds", onLaunches<handOverTiles>},
     Pass{"vectorize", "Chooses vector widths, ldmatrix, stmatrix and cp.async", onLaunches<vectorize>},
     Pass{"plan-overlap", "Orders each trip's steps so that gemms overlap other work", onLaunches<planOverlap>},
     Pass{"expand-overlap", "Writes out that order, with its waits and its first and last trips",
@@ -81,6 +89,7 @@ const std::array passes = {
     Pass{"lift-barriers", "Moves barriers out of branches that only some threads take", onLaunches<liftBarriers>},
     Pass{"order-tmem", "Awaits tcgen05 gemms, and fences each hand-off of tensor memory", onLaunches<orderTmem>},
     Pass{"take-turns", "Makes warp groups start their gemms in turns", onLaunches<takeTurns>},
+    Pass{"hoist-lookups", "Starts all the lookups of a short loop of copies at once", onLaunches<hoistLookups>},
     Pass{"vectorize-serial", "Widens the accesses of short serial loops", onLaunches<vectorizeSerial>},
     Pass{"split-interior", "Gives guarded loops a copy for tiles inside their tensors", onLaunches<splitInterior>},
     // Lower.

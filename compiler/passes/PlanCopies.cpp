@@ -184,7 +184,9 @@ private:
     Value dest = copy.getDest();
     Value startsInside = clampStart(copy);
     Obstacle obstacle = obstacleToTmaStore(TmaCopy(copy), context_);
-    if (!producerBuffers_.contains(facts::rootOf(source)) && !facts::allocOf(source).getSlots())
+    // A role that names its slot waits for the store before it hands the slot on.
+    if (source.getBuffer().getDefiningOp<tile::SlotOp>() ||
+        (!producerBuffers_.contains(facts::rootOf(source)) && !facts::allocOf(source).getSlots()))
       hintAt(copy, Code::LostTma, "this store does not use TMA", obstacle, context_);
     else if (obstacle.reason.empty())
       obstacle.reason = llvm::formatv("`{0}` is also filled ahead", facts::nameOf(source));

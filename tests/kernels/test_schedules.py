@@ -135,6 +135,34 @@ def test_rows_are_gathered_ahead(check, rng, shown, values, choice):
     check("scheduled:gathered", [q, rows, chosen], wide(q) @ tiles.sum(1).swapaxes(1, 2), tolerance=0, **values)
 
 
+@pytest.mark.parametrize("form", ["select", "branch", "fragment", "copies"])
+def test_a_gather_may_be_masked_read_a_table_or_copy_each_row(check, rng, shown, form):
+    assert "gathered ahead by 2 producer warps" in shown(":gathered_otherwise", form=repr(form))
+    q, rows, chosen = integers(rng, (64, 64)), integers(rng, (50, 192)), rng.integers(0, 50, 32).astype(np.int32)
+    tiles = wide(rows)[chosen] * ((chosen < 40) | (form == "copies"))[:, None]
+    inputs = [q, rows, chosen, np.zeros((64, 32), np.float32)]
+    expected = {"Out": wide(q) @ tiles.reshape(32, 3, 64).sum(1).T}
+    check("scheduled:gathered_otherwise", inputs, expected, tolerance=0, form=repr(form))
+
+
+def test_a_short_loop_of_copies_reads_its_indices_first(check, rng, shown):
+    assert "its lookups all start before the first trip" in shown(":copied_by_index")
+    rows, chosen = integers(rng, (50, 32), "float32"), rng.integers(0, 50, 64).astype(np.int32)
+    check(
+        "scheduled:copied_by_index", [rows, chosen, np.zeros((64, 32), np.float32)], {"Out": rows[chosen]}, tolerance=0
+    )
+
+
+@pytest.mark.parametrize("limit", [None, 90])
+def test_a_test_of_the_tensors_own_bounds_does_not_keep_tma_from_adding(check, rng, shown, limit):
+    assert ("it adds the whole tile" in shown(":added_within", limit=limit)) == (limit is None)
+    a, b = integers(rng, (128, 32)), integers(rng, (32, 64))
+    added = (wide(a) @ wide(b))[:100] * (np.arange(100) < (limit or 100))[:, None]
+    check(
+        "scheduled:added_within", [a, b, np.ones((100, 64), np.float32)], {"Sum": 1 + added}, tolerance=0, limit=limit
+    )
+
+
 @pytest.mark.parametrize(
     ("keys", "queries", "joined"), [(256, 128, "blocks trips"), (250, 90, "blocks"), (192, 128, "")]
 )
@@ -151,6 +179,15 @@ def test_blocks_that_add_to_one_tensor_are_joined(check, rng, shown, keys, queri
 def test_one_group_takes_a_narrow_gemm(shown):
     assert "by the first warp group alone" in shown("examples/attention/mla.py")
     assert "by the first warp group alone" not in shown("examples/attention/mla.py", "one-group=0")
+
+
+def test_that_group_meets_the_others_at_no_barrier_in_the_loop(analyze, shown):
+    def barriers(*choices):
+        cuda = analyze("ir", "examples/attention/mla.py", "--pass", "cuda", *flags(*choices)).out
+        return cuda[cuda.index("tw::wgmma_") : cuda.rindex("tw::wgmma_")].count("tw::barrier<")
+
+    assert "the first warp group runs ahead of the others" in shown("examples/attention/mla.py")
+    assert (barriers(), barriers("hand-over=0")) == (0, 2)
 
 
 @pytest.mark.parametrize("causal", [False, True])

@@ -145,7 +145,6 @@ const python::Builtin functions[] = {
     {"attr", "node, attr_key, value", attribute, python::Builtin::SeesUnknown},
     {"sblock", "name=, no_realize=", plainBlock},
     {"block", "name=, no_realize=", plainBlock},
-    {"ws_op", "op_id", plainBlock},
     {"reads", "*regions", [](Call &) { return Value(); }},
     {"writes", "*regions", [](Call &) { return Value(); }},
     {"annotate_host_mapped_buffers", "*buffers", [](Call &) { return Value(); }},

@@ -163,9 +163,7 @@ void Tracer::serial(const LoopRequest &request, Expr *start, Expr *stop, Indexed
   auto op = mlir::scf::ForOp::create(builder, locate(request.site), bounds[0], bounds[1], bounds[2]);
   if (request.stages > 0 && allowsTileOperation("T.Pipelined"))
     op->setAttr(tile::stagesAttr, builder.getI32IntegerAttr(static_cast<int32_t>(request.stages)));
-  if (request.stages > 0)
-    for (mlir::NamedAttribute hint : request.hints)
-      op->setAttr(hint.getName(), hint.getValue());
+  applyHints(op, request.hints);
   if (request.kind == Kind::Unrolled)
     op->setAttr(tile::unrollAttr, builder.getUnitAttr());
   bool diverges = start->variesByThread || stop->variesByThread;

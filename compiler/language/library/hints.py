@@ -27,6 +27,8 @@ class WSPipeline:
 class WSOpRef:
     id: str
 
+    kind = None
+
 
 @dataclass
 class WSSync:
@@ -54,13 +56,6 @@ class WSSchedule:
     roles: list[WSRole]
     pipelines: list[WSPipeline]
     scopes: list[WSScope]
-
-
-def annotate_ws_schedule(schedule: WSSchedule) -> None:
-    """Each pipeline's buffers get its depth. The compiler derives the roles and barriers, which change no result."""
-    for pipeline in schedule.pipelines:
-        for buffer in pipeline.buffers:
-            T.annotate_ws_pipeline_depth({buffer: pipeline.depth})
 
 
 def iket_range(name: str, payload: Any = None) -> Any:

@@ -1,6 +1,7 @@
 // Roles as branches on the thread index, and the barriers among their threads.
 #include "passes/lower/Lowering.h"
 
+#include "ir/AskedRoles.h"
 #include "ir/Holds.h"
 #include "ir/RunsAhead.h"
 #include "ir/Scalars.h"
@@ -21,9 +22,11 @@ int launchedThreadsOf(tile::LaunchOp launch) {
 }
 
 bool isNamed(tile::RoleOp role) {
-  if (role->hasAttr(attrs::added))
+  if (role->hasAttr(attrs::added) || role->hasAttr(tile::scriptedAttr))
     return true;
-  return ir::rangeOf(role).isWholeWarps() &&
+  // The waits of a consumer's own parts do not make them roles.
+  auto outer = role->getParentOfType<tile::RoleOp>();
+  return ir::rangeOf(role).isWholeWarps() && !(outer && outer->hasAttr(attrs::added)) &&
          ir::holdsAny<tile::AwaitOp, thread::NamedBarrierOp, thread::SetMaxRegistersOp>(role);
 }
 

@@ -20,6 +20,8 @@ constexpr int64_t groupRows = 64;
 /// With more columns than this, a group's multiplications take as long as its reads.
 constexpr int64_t narrowColumns = 32;
 constexpr int64_t maxSharedElements = 256;
+/// Of an operand that each group holds in registers.
+constexpr int64_t maxHeldColumns = 64;
 
 bool isSharedTile(Value operand) {
   tile::RegionOp region = tile::regionOf(operand);
@@ -67,6 +69,9 @@ public:
         share(statement, accesses);
       else if (touches(statement, own_))
         moved_.push_back(statement);
+    for (tile::GemmOp gemm : collect<tile::GemmOp>(launch_))
+      if (touches(gemm, wide_) && isFedByFirstGroup(gemm))
+        passThroughRegisters(gemm.getAMutable());
     formRoles();
     context_.hasLowerRung = true;
     for (tile::GemmOp gemm : narrow)
@@ -136,7 +141,7 @@ private:
   }
 
   void share(Operation *statement, ArrayRef<facts::Access> accesses) {
-    DenseSet<Value> copied;
+    DenseMap<Value, Value> copies;
     for (const facts::Access &access : accesses) {
       if (!own_.contains(access.root))
         continue;
@@ -146,10 +151,45 @@ private:
       if (!tile)
         tile = createBuffer(builder, fragment.getName() + ".shared", fragment.getType().getShape(),
                             fragment.getType().getDType(), tile::Scope::Shared);
-      if (copied.insert(access.root).second)
+      Value &copy = copies[access.root];
+      if (!copy) {
         moved_.push_back(tile::CopyOp::create(builder, wholeOf(builder, fragment), wholeOf(builder, tile), false));
-      redirect(*access.operand, tile);
+        copy = handsOver(statement) ? loadWhole(builder, tile) : tile;
+      }
+      redirect(*access.operand, copy);
     }
+  }
+
+  /// `hand-over` spares the first group the trip through shared memory, if all read the tile into registers.
+  bool handsOver(Operation *statement) const {
+    return context_.tuning.choice("hand-over") != 0 && isa<scf::ForOp>(statement->getParentOp());
+  }
+
+  static Value loadWhole(ir::Builder &builder, Value tile) {
+    tile::BufferType type = tile::bufferTypeOf(tile);
+    Value held =
+        createBuffer(builder, facts::nameOf(tile) + ".held", type.getShape(), type.getDType(), tile::Scope::Fragment);
+    tile::CopyOp::create(builder, wholeOf(builder, tile), wholeOf(builder, held), false);
+    return held;
+  }
+
+  /// Whether A is a small tile that the first group writes in each trip, for this gemm alone.
+  bool isFedByFirstGroup(tile::GemmOp gemm) const {
+    tile::BufferType type = tile::regionOf(gemm.getA()).getBufferType();
+    if (!handsOver(gemm) || !isSharedTile(gemm.getA()) || !isSharedTile(gemm.getB()) ||
+        !tile::regionOf(gemm.getA()).isWhole() || gemm.getM() != groupRows || gemm.getTransposeA() || gemm.getAsync() ||
+        gemm.getMetadata() || bitsOf(type.getDType()) != 16 || gemm.getK() > maxHeldColumns)
+      return false;
+    SmallVector<facts::Access> accesses = facts::accessesOf(launch_);
+    llvm::erase_if(accesses, [&](const facts::Access &access) { return access.root != facts::rootOf(gemm.getA()); });
+    Operation *writer = statementOf(accesses.front());
+    return accesses.size() == 2 && accesses.front().writes && writer->getBlock() == gemm->getBlock() &&
+           llvm::is_contained(moved_, writer);
+  }
+
+  static void passThroughRegisters(OpOperand &operand) {
+    ir::Builder builder(operand.getOwner()->getLoc(), operand.getOwner());
+    redirect(operand, loadWhole(builder, facts::rootOf(operand.get())));
   }
 
   /// Neighbours share a role. The first that writes shared memory starts another, since a barrier goes before it.

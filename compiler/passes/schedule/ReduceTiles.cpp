@@ -36,6 +36,42 @@ bool maySignal(tile::LaunchOp launch) {
          });
 }
 
+/// Whether a condition fails only where the atomic lies past the end of its tensor, and so does nothing anyway.
+bool onlyTestsBounds(Value condition, tile::AtomicOp atomic) {
+  if (auto both = condition.getDefiningOp<arith::AndIOp>())
+    return onlyTestsBounds(both.getLhs(), atomic) && onlyTestsBounds(both.getRhs(), atomic);
+  auto test = condition.getDefiningOp<arith::CmpIOp>();
+  auto tensor = atomic.getBuffer().getDefiningOp<tile::TensorOp>();
+  if (!test || !tensor || test.getPredicate() != arith::CmpIPredicate::slt)
+    return false;
+  facts::LinearForm limit = facts::linearFormOf(test.getRhs());
+  return llvm::any_of(llvm::zip_equal(atomic.getIndices(), tensor.getSizes()), [&](auto axis) {
+    facts::LinearForm size = facts::linearFormOf(std::get<1>(axis));
+    return std::get<0>(axis) == test.getLhs() && size.constant == limit.constant && size.terms == limit.terms;
+  });
+}
+
+void dropBoundsTest(tile::AtomicOp atomic) {
+  auto branch = dyn_cast<scf::IfOp>(atomic->getParentOp());
+  if (!branch || branch.elseBlock() || !isa<tile::ParallelOp>(branch->getParentOp()) ||
+      !onlyTestsBounds(branch.getCondition(), atomic))
+    return;
+  ValueRange variables = branch->getBlock()->getArguments();
+  auto canRunAnyway = [&](Operation &op) {
+    auto load = dyn_cast<tile::LoadOp>(op);
+    if (load)
+      return load.getBuffer().getType().getScope() == tile::Scope::Global ||
+             (llvm::equal(load.getIndices(), variables) &&
+              load.getBuffer().getType().getScope() == tile::Scope::Fragment);
+    return &op == atomic || isPure(&op);
+  };
+  if (!llvm::all_of(branch.thenBlock()->without_terminator(), canRunAnyway))
+    return;
+  branch->getBlock()->getOperations().splice(branch->getIterator(), branch.thenBlock()->getOperations(),
+                                             branch.thenBlock()->begin(), branch.thenYield()->getIterator());
+  branch.erase();
+}
+
 class TileReducer {
 public:
   TileReducer(tile::AtomicOp atomic, tile::ParallelOp loop, PassContext &context)
@@ -238,6 +274,8 @@ void reduceTiles(tile::LaunchOp launch, PassContext &context) {
       launch->getParentOfType<tile::FuncOp>().isEnabled("tl.disable_tma_lower") || maySignal(launch))
     return;
   for (tile::AtomicOp atomic : collect<tile::AtomicOp>(launch)) {
+    if (isPlainSum(atomic))
+      dropBoundsTest(atomic);
     auto loop = dyn_cast<tile::ParallelOp>(atomic->getParentOp());
     auto isOther = [&](const facts::Access &access) { return access.writes && access.op() != atomic; };
     if (loop && isPlainSum(atomic) && llvm::none_of(facts::accessesOf(loop), isOther) &&

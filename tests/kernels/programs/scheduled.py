@@ -128,3 +128,81 @@ def summed(keys=256, queries=128):
             T.copy(total, Out[block * 64, 0])
 
     return main
+
+
+def gathered_otherwise(form="select"):
+    """As `gathered`, with rows from 40 on taken as zero, unless each is copied."""
+
+    @T.prim_func
+    def main(
+        Q: T.Tensor((64, 64), T.float16),
+        Rows: T.Tensor((50, 192), T.float16),
+        Chosen: T.Tensor((32,), T.int32),
+        Out: T.Tensor((64, 32), T.float32),
+    ):
+        with T.Kernel(1, threads=128):
+            q = T.alloc_shared((64, 64), T.float16)
+            rows = T.alloc_shared((32, 64), T.float16)
+            total = T.alloc_fragment((64, 32), T.float32)
+            table = T.alloc_shared((32,), T.int32)
+            held = T.alloc_fragment((32,), T.int32)
+            T.copy(Q, q)
+            T.copy(Chosen, table)
+            for i in T.Parallel(32):
+                held[i] = T.if_then_else(Chosen[i] < 40, Chosen[i], 99)
+            T.clear(total)
+            for step in T.Pipelined(3, num_stages=2):
+                if form == "copies":
+                    for i in T.serial(32):
+                        T.copy(Rows[table[i], step * 64 : step * 64 + 64], rows[i, :])
+                else:
+                    for i, j in T.Parallel(32, 64):
+                        if form == "select":
+                            rows[i, j] = T.if_then_else(Chosen[i] < 40, Rows[Chosen[i], step * 64 + j], 0)
+                        elif form == "fragment":
+                            rows[i, j] = Rows[held[i], step * 64 + j]
+                        elif table[i] >= 40:
+                            rows[i, j] = 0
+                        else:
+                            rows[i, j] = Rows[table[i], step * 64 + j]
+                T.gemm(q, rows, total, transpose_B=True)
+            T.copy(total, Out)
+
+    return main
+
+
+def added_within(limit=None):
+    @T.prim_func
+    def main(
+        A: T.Tensor((128, 32), T.float16),
+        B: T.Tensor((32, 64), T.float16),
+        Sum: T.Tensor((T.dynamic("n"), 64), T.float32),
+    ):
+        with T.Kernel(2, threads=128) as block:
+            a = T.alloc_shared((64, 32), T.float16)
+            b = T.alloc_shared((32, 64), T.float16)
+            c = T.alloc_fragment((64, 64), T.float32)
+            T.copy(A[block * 64, 0], a)
+            T.copy(B, b)
+            T.gemm(a, b, c, clear_accum=True)
+            for i, j in T.Parallel(64, 64):
+                if block * 64 + i < (Sum.shape[0] if limit is None else limit):
+                    T.atomic_add(Sum[block * 64 + i, j], c[i, j])
+
+    return main
+
+
+@T.prim_func
+def copied_by_index(
+    Rows: T.Tensor((50, 32), T.float32), Chosen: T.Tensor((64,), T.int32), Out: T.Tensor((64, 32), T.float32)
+):
+    with T.Kernel(1, threads=128):
+        tile = T.alloc_shared((64, 32), T.float32)
+        thread = T.get_thread_binding()
+        for part in T.serial(4):
+            row = part * 16 + thread // 8
+            source = T.access_ptr(Rows[Chosen[row], thread % 8 * 4], "r")
+            T.ptx_cp_async(T.access_ptr(tile[row, thread % 8 * 4], "w"), source, 4)
+        T.ptx_commit_group()
+        T.ptx_wait_group(0)
+        T.copy(tile, Out)
