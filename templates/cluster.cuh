@@ -35,6 +35,12 @@ TW_DEVICE void peerArrive(int offset, int rank) {
                : "memory");
 }
 
+// Tells the other block of a pair that a slot has been read. That publishes no write, so it needs no cluster-wide
+// fence.
+TW_DEVICE void releaseToPeer(int offset) {
+  asm volatile("mbarrier.arrive.shared::cluster.b64 _, [%0];" ::"r"(peerAddress(offset, clusterRank() ^ 1)) : "memory");
+}
+
 TW_DEVICE void peerExpect(int offset, int bytes, int rank) {
   asm volatile("mbarrier.expect_tx.relaxed.cluster.shared::cluster.b64 [%0], %1;" ::"r"(peerAddress(offset, rank)),
                "r"(bytes)

@@ -1,6 +1,7 @@
 #include "analysis/sim/Translate.h"
 #include "analysis/sim/TranslateMatrix.h"
 #include "ir/Blackwell.h"
+#include "ir/KernelHints.h"
 #include "ir/Probe.h"
 #include "ir/Scalars.h"
 #include "ir/SharedMap.h"
@@ -110,7 +111,7 @@ private:
         .Case([&](thread::MbarrierInitOp init) { return MbarrierInit{use(init.getOffset()), init.getArrivals()}; })
         .Case([&](thread::MbarrierArriveOp arrive) {
           return MbarrierSignal{common::Signal::ArriveExpect, use(arrive.getOffset()),
-                                constant(arrive.getExpectBytes().value_or(0)), clusterRankRegister};
+                                constant(arrive.getExpectBytes().value_or(0)), rankOf(arrive)};
         })
         .Case([&](thread::MbarrierSignalOp signal) {
           return MbarrierSignal{static_cast<common::Signal>(signal.getKind()), use(signal.getOffset()),
@@ -173,6 +174,18 @@ private:
                           {start, use(address.getOffset()), start},
                           DType::Int64,
                           DType::Int64});
+  }
+
+  Register rankOf(thread::MbarrierArriveOp arrive) {
+    if (!arrive->hasAttr(thread::atPeerAttr))
+      return clusterRankRegister;
+    Register rank = allocate();
+    emit(arrive, Compute{findLaneFunction("arith.xori"),
+                         rank,
+                         {clusterRankRegister, constant(1), constant(1)},
+                         DType::Int32,
+                         DType::Int32});
+    return rank;
   }
 
   void translatePair(thread::ConvertPairOp pair) {

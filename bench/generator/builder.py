@@ -33,6 +33,7 @@ class Builder:
         self.random = random
         self.blocks = random.randint(1, 3)
         self.is_cluster = False
+        self.shares_tiles = False
         # Sizes at random seldom suit TMA or wgmma, so some launches keep to those that a tuned kernel would have.
         self.is_tidy = self.chance(0.45)
         self.block_threads = random.choice([128, 128, 256] if self.is_tidy else THREADS)
@@ -58,6 +59,10 @@ class Builder:
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
+
+    def loads_own_tile(self) -> bool:
+        """Whether the next load should differ between blocks."""
+        return not self.shares_tiles or self.chance(0.4)
 
     def choose_sizes(self) -> Shape:
         """M, N and K. Tiles take their extents from these, so that one statement's result suits the next."""

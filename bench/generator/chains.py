@@ -48,7 +48,7 @@ def _tile(b: Builder, shape: Shape, dtype: str = "float16", again: Buffer | None
     if b.counters and len(shape) == 2 and b.chance(0.15):
         _gather(b, tile)
     else:
-        window = choose_window(b, shape, dtype, [0], aligned=True)
+        window = choose_window(b, shape, dtype, [0], b.loads_own_tile(), aligned=True)
         b.emit(f"T.copy({window.region(False)}, {tile.name})", f"{tile.name}[...] = gather({window.model()}, {shape})")
     b.written(tile)
     b.laid_out.append(tile)

@@ -3,7 +3,7 @@
 import itertools
 from random import Random
 
-from bench.generator import chains, elements, roles, scripts
+from bench.generator import chains, elements, neighbours, roles, scripts
 from bench.generator.builder import Builder
 from bench.generator.control import statements
 from bench.generator.program import Program
@@ -13,12 +13,15 @@ CHAIN_REMAINDER = 2
 CHAIN_SHARED_BYTES = 200 * 1024
 # On sm_90a and sm_100a, this remainder by 16 gives a kernel with a schedule of roles.
 SCRIPT_REMAINDER = 4
+# With this remainder by 16, its blocks load some of the same tiles.
+NEIGHBOURS_REMAINDER = 6
 
 
 def _add_launch(program: Program, random: Random) -> bool:
     b = Builder(program, random)
-    if program.target == "sm_90a" and program.seed % 8 == CHAIN_REMAINDER:
-        chains.chain(b)
+    is_chain = program.seed % 8 == CHAIN_REMAINDER
+    if program.target == "sm_90a" and (is_chain or program.seed % 16 == NEIGHBOURS_REMAINDER):
+        (chains.chain if is_chain else neighbours.neighbours)(b)
         elements.store_latest(b, 3)
         b.finish()
         return b.fits(CHAIN_SHARED_BYTES)

@@ -75,7 +75,7 @@ def load(b: Builder, buffer: Buffer) -> None:
         window = Window(b.random.choice(earlier), ["bx"] * len(buffer.shape), buffer.shape)
     else:
         dtype = buffer.dtype if b.chance(0.85) else b.random.choice(SMALL_TYPES)
-        window = choose_window(b, buffer.shape, dtype, [0] * 12 + [1, 4, 8, -2, -16])
+        window = choose_window(b, buffer.shape, dtype, [0] * 12 + [1, 4, 8, -2, -16], b.loads_own_tile())
         if b.chance(0.05):
             outside = b.random.choice([-7, 3])
             b.declarations.append(f"T.annotate_safe_value({{{window.tensor.name}: {outside}}})")

@@ -32,6 +32,7 @@ FAST_PATHS = {
 # What shows each of the scheduler's choices there.
 SCHEDULES = {
     "gemms in flight": r"thread\.wait gemms [1-9]",
+    "automatic multicast": r"thread\.at_peer",
     "TMA reduce": r"thread\.tma_store.*combiner",
     "warp groups in turns": r"thread\.named_barrier.*arrivesOnly",
 }

@@ -1,5 +1,6 @@
 // What a warp, a block, a cluster or a grid does together at the author's word: votes, signals and barriers.
 #include "cuda/PrintThread.h"
+#include "ir/KernelHints.h"
 
 using namespace mlir;
 
@@ -54,8 +55,9 @@ std::optional<std::string> ThreadPrinter::printGroupOp(Operation *op) {
       .Case([&](thread::MbarrierSignalOp signal) { return printSignal(signal); })
       .Case([&](thread::MbarrierWaitOp) {
         std::string arguments = "(" + list(op->getOperands()) + ")";
-        return isInCluster(op) ? from("cluster", "mbarrierWaitForPeers" + arguments)
-                               : from("roles", "mbarrierWait" + arguments);
+        bool acquires = isInCluster(op) && !op->getParentOfType<thread::KernelOp>()->hasAttr(thread::pairedAttr);
+        return acquires ? from("cluster", "mbarrierWaitForPeers" + arguments)
+                        : from("roles", "mbarrierWait" + arguments);
       })
       .Case([&](thread::GridSyncOp) { return from("grid", "gridSync()"); })
       .Case([&](thread::ClusterArriveOp arrive) {

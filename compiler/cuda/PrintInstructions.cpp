@@ -1,5 +1,6 @@
 // The thread dialect as calls to the device headers.
 #include "cuda/PrintThread.h"
+#include "ir/KernelHints.h"
 #include "ir/ScheduleHints.h"
 
 #include "ir/Scalars.h"
@@ -89,6 +90,8 @@ private:
           return from("roles", format("mbarrierInit({0}, {1})", text(init.getOffset()), init.getArrivals()));
         })
         .Case([&](thread::MbarrierArriveOp arrive) {
+          if (arrive->hasAttr(thread::atPeerAttr))
+            return from("cluster", format("releaseToPeer({0})", text(arrive.getOffset())));
           std::optional<uint64_t> bytes = arrive.getExpectBytes();
           return from("roles", bytes ? format("mbarrierArriveExpecting({0}, {1})", text(arrive.getOffset()), *bytes)
                                      : format("mbarrierArrive({0})", text(arrive.getOffset())));

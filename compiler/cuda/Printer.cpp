@@ -35,7 +35,9 @@ std::vector<std::string> flagsOf(thread::KernelOp kernel) {
 /// Whether other blocks may change a tensor while the kernel reads it, or the kernel may reach it by another pointer.
 /// With `__restrict__`, NVRTC would move such reads across the barrier that orders them.
 bool sharesTensors(thread::KernelOp kernel) {
-  auto shares = [](Operation *op) {
+  auto shares = [&](Operation *op) {
+    if (isa<thread::ClusterWaitOp>(op) && kernel->hasAttr(thread::pairedAttr))
+      return WalkResult::advance();
     auto atomic = dyn_cast<thread::AtomicOp>(op);
     bool orders =
         atomic ? atomic.getOrder() != tile::Order::Relaxed : isa<thread::GridSyncOp, thread::ClusterWaitOp>(op);

@@ -136,7 +136,8 @@ void reportOverflow(tile::LaunchOp launch, const SharedPlan &plan, PassContext &
 } // namespace
 
 void rememberGrid(tile::LaunchOp launch) {
-  launch->setAttr(attrs::authoredGrid, StringAttr::get(launch.getContext(), describeGrid(launch)));
+  if (!launch->hasAttr(attrs::authoredGrid))
+    launch->setAttr(attrs::authoredGrid, StringAttr::get(launch.getContext(), describeGrid(launch)));
 }
 
 SharedPlan planSharedMemory(tile::LaunchOp launch) {

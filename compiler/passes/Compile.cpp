@@ -156,13 +156,15 @@ llvm::Error Tuning::set(StringRef assignment) {
     return read(persistent, 0, 1);
   if (name == "staged-stores")
     return read(stagedStores, 0, 1);
+  if (name == "multicast")
+    return read(multicast, 0, 1);
   if (name == "stages")
     return read(stages, 1, 32);
   if (name == "tile-group")
     return read(tileGroup, 1, 1024);
   if (name == "blocks-per-sm")
     return read(blocksPerSm, 1, 4);
-  std::string names = "persistent, staged-stores, stages, tile-group, blocks-per-sm";
+  std::string names = "persistent, staged-stores, stages, tile-group, blocks-per-sm, multicast";
   for (const Choice &known : namedChoices) {
     if (name == known.name)
       return read(choices[name.str()], known.low, known.high);

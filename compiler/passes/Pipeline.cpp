@@ -5,6 +5,7 @@
 #include "passes/Finishing.h"
 #include "passes/Gemms.h"
 #include "passes/Latency.h"
+#include "passes/Multicast.h"
 #include "passes/Tiles.h"
 #include "passes/blackwell/Passes.h"
 
@@ -64,6 +65,7 @@ const std::array passes = {
     Pass{"reduce-tiles", "Hands atomic sums over whole tiles to TMA", onLaunches<reduceTiles>},
     Pass{"load-early", "Starts asynchronous loads ahead of the work that needs none of them", onLaunches<loadEarly>},
     Pass{"plan-schedule", "Chooses the register split, persistence and the order of tiles", onLaunches<planSchedule>},
+    Pass{"pair-blocks", "Makes clusters of two blocks that load the same tiles", onLaunches<pairBlocks>},
     // Expand the schedule.
     Pass{"map-blocks", "Maps blocks to tiles", onLaunches<mapBlocks>},
     Pass{"prefetch-copies", "Runs cp.async copies ahead of their loop", onLaunches<prefetchCopies>},
@@ -92,6 +94,8 @@ const std::array passes = {
     Pass{"hoist-lookups", "Starts all the lookups of a short loop of copies at once", onLaunches<hoistLookups>},
     Pass{"vectorize-serial", "Widens the accesses of short serial loops", onLaunches<vectorizeSerial>},
     Pass{"split-interior", "Gives guarded loops a copy for tiles inside their tensors", onLaunches<splitInterior>},
+    Pass{"share-rings", "Makes a pair's blocks release slots to each other, and wait before they end",
+         onLaunches<shareRings>},
     // Lower.
     Pass{"lower-to-thread", "Writes out what one thread does", lowerToThread},
     Pass{"pair-conversions", "Narrows floats to fp8 two at a time", pairConversions},

@@ -149,6 +149,21 @@ std::optional<TmaBoxes> TmaCopy::boxes() const {
   return boxes;
 }
 
+std::optional<size_t> TmaCopy::axisOfHalves() const {
+  // Whole panels keep the boxes as large as they were.
+  bool hasEvenPanels = tile.panelBytes != 0 && extents.back() % (2 * tile.panelElements()) == 0;
+  size_t axis = hasEvenPanels ? extents.size() - 1
+                              : llvm::find_if(extents, [](int64_t extent) { return extent != 1; }) - extents.begin();
+  if (isFolded() || axis == extents.size() || extents[axis] % 2 != 0 || extents[axis] == 2)
+    return std::nullopt;
+  TmaCopy half = *this;
+  layout::Coordinates second(extents.size(), 0);
+  second[axis] = half.extents[axis] /= 2;
+  if (!half.boxes() || tile.offsetBytes(second) % std::max(boxAlignmentBytes, tile.alignmentBytes()) != 0)
+    return std::nullopt;
+  return axis;
+}
+
 Obstacle TmaCopy::obstacleToBoxes(const PassContext &context) const {
   tile::RegionOp region = global;
   if (region.getExtents().empty() || region.getExtents().back() == 1 || extents.back() == 1)

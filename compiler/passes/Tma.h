@@ -28,6 +28,8 @@ struct TmaCopy {
   std::optional<TmaBoxes> boxes() const;
   /// Whether the tile's rows run over several axes of the tensor. A box then has all of them.
   bool isFolded() const;
+  /// The axis of the tile along which it can be cut into two halves that are each a few boxes.
+  std::optional<size_t> axisOfHalves() const;
   int64_t bytes() const { return llvm::product_of(extents, tile.elementBytes); }
   /// "TMA load, 2 boxes of 64x128".
   std::string describe() const;

@@ -1,7 +1,10 @@
 // mbarriers, waits, and the copies that are not TMA's and yet end later than they start.
 #include "passes/lower/Lowering.h"
 
+#include "facts/Accesses.h"
+#include "ir/KernelHints.h"
 #include "ir/Scalars.h"
+#include "passes/Multicast.h"
 #include "passes/schedule/Schedule.h"
 
 using namespace mlir;
@@ -13,7 +16,8 @@ void Lowering::initializeBarriers() {
   ir::createIf(builder_, thread().equals(0), [&] {
     for (auto alloc : launch_.getOps<tile::AllocOp>())
       for (auto [index, arrivals] : llvm::enumerate(alloc.getArrivals().value_or(ArrayRef<int32_t>())))
-        thread::MbarrierInitOp::create(builder_, sharedBase(alloc) + static_cast<int64_t>(index) * 8, arrivals);
+        thread::MbarrierInitOp::create(builder_, sharedBase(alloc) + static_cast<int64_t>(index) * 8,
+                                       arrivals * (alloc->hasAttr(attrs::paired) ? blocksInPair : 1));
     thread::FenceProxyOp::create(builder_);
   });
   if (hasTmem())
@@ -33,11 +37,15 @@ void Lowering::createClusterBarrier() {
 
 void Lowering::lowerArrive(tile::ArriveOp arrive) {
   Value offset = barrierOffset(arrive.getBarriers(), arrive.getIndex());
-  auto create = [&] { thread::MbarrierArriveOp::create(builder_, offset, arrive.getExpectBytesAttr()); };
+  auto create = [&] { return thread::MbarrierArriveOp::create(builder_, offset, arrive.getExpectBytesAttr()); };
   if (arrive.getExpectBytes())
-    return create();
+    return (void)create();
   thread::SyncWarpOp::create(builder_);
-  ir::createIf(builder_, (thread() % warpSize).equals(0), create);
+  ir::createIf(builder_, (thread() % warpSize).equals(0), [&] {
+    create();
+    if (facts::allocOf(arrive.getBarriers())->hasAttr(attrs::paired))
+      create()->setAttr(thread::atPeerAttr, builder_.getUnitAttr());
+  });
 }
 
 void Lowering::lowerWait(tile::WaitOp wait) {

@@ -8,6 +8,7 @@
 #include "ir/KernelHints.h"
 #include "ir/Scalars.h"
 #include "passes/Clone.h"
+#include "passes/Multicast.h"
 #include "passes/Tiles.h"
 
 using namespace mlir;
@@ -77,9 +78,17 @@ void Lowering::describeLaunch() {
       context_.fail(Code::Unsupported, launch_.getLoc(), "a grid that is not integer arithmetic on sizes and scalars");
   }
   using Kind = launch::Expr::Kind;
-  if (std::optional<uint32_t> resident = launch_.getResident())
+  auto with = [](Kind kind, const launch::Expr &left, int64_t right) {
+    return launch::Expr::binary(kind, left, launch::Expr::constant(right));
+  };
+  bool isPaired = launch_->hasAttr(attrs::paired);
+  if (std::optional<uint32_t> resident = launch_.getResident()) {
+    launch::Expr most = with(Kind::Mul, {Kind::SmCount}, *resident);
     plan_.grid[0] = launch::Expr::binary(
-        Kind::Min, plan_.grid[0], launch::Expr::binary(Kind::Mul, {Kind::SmCount}, launch::Expr::constant(*resident)));
+        Kind::Min, plan_.grid[0], isPaired ? with(Kind::Max, with(Kind::FloorDiv, most, blocksInPair), 1) : most);
+  }
+  if (isPaired)
+    plan_.grid[0] = with(Kind::Mul, plan_.grid[0], blocksInPair);
 }
 
 void Lowering::createKernel() {
@@ -100,6 +109,8 @@ void Lowering::createKernel() {
       countBlocks(launch_).value_or(INT64_MAX) > 8 * context_.gpu.smCount &&
       facts::peakBufferRegisters(launch_) <= fewRegisters)
     kernel_->setAttr(thread::manyBlocksAttr, builder_.getUnitAttr());
+  if (launch_->hasAttr(attrs::paired))
+    kernel_->setAttr(thread::pairedAttr, builder_.getUnitAttr());
   Block &body = kernel_.getBodyRegion().emplaceBlock();
   for (BlockArgument parameter : func.getBody()->getArguments())
     mapping_.map(parameter, body.addArgument(parameter.getType(), parameter.getLoc()));
@@ -191,12 +202,17 @@ void Lowering::lowerCall(tile::CallOp call) {
 void Lowering::lower(Operation *op) {
   builder_.setLoc(op->getLoc());
   auto define = [&](Value value) { mapping_.map(op->getResult(0), value); };
+  auto defineAlong = [&](unsigned axis, Value blocks) {
+    define(Int(builder_, blocks) / (axis == 0 && launch_->hasAttr(attrs::paired) ? blocksInPair : 1));
+  };
   TypeSwitch<Operation *>(op)
       // Views of memory are resolved where they are used.
       .Case<tile::TensorOp, tile::RegionOp, tile::ViewOp, tile::SlotOp>([](auto) {})
       .Case([&](tile::ThreadIdOp) { define(threadInBlock_); })
-      .Case([&](tile::BlockIdOp block) { define(thread::BlockIdOp::create(builder_, block.getAxis())); })
-      .Case([&](tile::BlockCountOp) { define(thread::BlockCountOp::create(builder_)); })
+      .Case([&](tile::BlockIdOp block) {
+        defineAlong(block.getAxis(), thread::BlockIdOp::create(builder_, block.getAxis()));
+      })
+      .Case([&](tile::BlockCountOp) { defineAlong(0, thread::BlockCountOp::create(builder_)); })
       .Case([&](tile::FloorModOp modulo) { lowerFloorMod(modulo); })
       .Case([&](tile::AllocOp alloc) { lowerAlloc(alloc); })
       .Case([&](tile::LoadOp load) { lowerLoad(load); })

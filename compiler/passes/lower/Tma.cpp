@@ -2,6 +2,7 @@
 #include "passes/lower/Lowering.h"
 
 #include "ir/HostExpr.h"
+#include "passes/Multicast.h"
 #include "passes/Rewrite.h"
 #include "passes/Tma.h"
 
@@ -69,6 +70,14 @@ void Lowering::issueTma(Operation *op, Value barrier, uint32_t multicast) {
       thread::BulkStoreOp::create(builder_, base, global.pointer, global.offset, copy.bytes());
     return;
   }
+  // The second block of a pair starts half a tile further on.
+  layout::Coordinates half(copy.extents.size(), 0);
+  ir::Int rank = number(0);
+  if (std::optional<size_t> axis = op->hasAttr(attrs::paired) ? copy.axisOfHalves() : std::nullopt) {
+    half[*axis] = copy.extents[*axis] /= blocksInPair;
+    rank = ir::Int(builder_, thread::ClusterRankOp::create(builder_));
+    base = base + rank * copy.tile.offsetBytes(half);
+  }
   TmaBoxes boxes = copy.boxes().value_or(TmaBoxes());
   auto spread = [&](ArrayRef<int64_t> values, bool areExtents) {
     if (!copy.isFolded())
@@ -82,8 +91,9 @@ void Lowering::issueTma(Operation *op, Value barrier, uint32_t multicast) {
   Value map = tensorMapOf(copy.global, copy.tile, spread(boxes.extents, true));
   for (const layout::Coordinates &origin : boxes.origins) {
     SmallVector<Value> coordinates;
-    for (auto [offset, step] : llvm::zip_equal(copy.global.getOffsets(), spread(origin, false)))
-      coordinates.insert(coordinates.begin(), intOf(offset).resize(32) + step);
+    for (auto [offset, step, skipped] :
+         llvm::zip_equal(copy.global.getOffsets(), spread(origin, false), spread(half, false)))
+      coordinates.insert(coordinates.begin(), intOf(offset).resize(32) + rank * skipped + step);
     Value start = base + copy.tile.offsetBytes(origin);
     if (!barrier)
       thread::TmaStoreOp::create(builder_, map, start, coordinates, cast<tile::TmaStoreOp>(op).getCombiner());
@@ -102,6 +112,8 @@ void Lowering::lowerTmaLoad(tile::TmaLoadOp load) {
                    Value bytes = number(TmaCopy(load).bytes() * (isPaired ? 2 : 1));
                    thread::MbarrierSignalOp::create(builder_, tile::Signal::Expect, barrier, bytes, Value());
                  });
+  if (load->hasAttr(attrs::paired))
+    return issueTma(load, barrier, llvm::maskTrailingOnes<uint32_t>(blocksInPair));
   uint32_t ranks = load.getMulticast();
   if (ranks == 0)
     return issueTma(load, barrier, 0);
