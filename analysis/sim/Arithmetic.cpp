@@ -323,6 +323,35 @@ Bits philox(Bits key, Bits stream, Bits position) {
   return words[position % 4];
 }
 
+Bits permuteBytes(Bits low, Bits high, Bits selectors) {
+  uint64_t bytes = llvm::Make_64(high, low);
+  Bits result = 0;
+  for (int place = 0; place < 4; ++place)
+    result |= (bytes >> 8 * (selectors >> 4 * place & 7) & 0xff) << 8 * place;
+  return result;
+}
+
+/// A word with the byte at `index % 4`. Its other bytes are arbitrary, so that a result which they reach is wrong.
+Bits amongOthers(Bits byte, Bits index, Bits) {
+  Bits shift = 8 * (index % 4);
+  Bits others = (byte + 256 * index + 1) * 0x9E3779B97F4A7C15 >> 32;
+  return (others & ~(Bits{0xff} << shift)) | (byte & 0xff) << shift;
+}
+
+template <DType Half>
+Bits subtractHalves(Bits left, Bits right, Bits) {
+  auto at = [&](int shift) {
+    auto number = [&](Bits word) { return toDouble(word >> shift & 0xffff, Half); };
+    return roundFloat(number(left) - number(right), Half) << shift;
+  };
+  return at(0) | at(16);
+}
+
+template <DType Narrow>
+Bits widenPair(Bits bytes, Bits, Bits) {
+  return convert(bytes & 0xff, Narrow, DType::Float16) | convert(bytes >> 8 & 0xff, Narrow, DType::Float16) << 16;
+}
+
 double flushed(double value) { return std::abs(value) < 0x1p-126 ? std::copysign(0.0, value) : value; }
 
 /// The names that a `thread.function` may have. An approximate instruction is simulated by the exact function.
@@ -350,6 +379,14 @@ void addDeviceFunctions(Table &table) {
   table["__dp4a"] = ternary<dotOfBytes>;
   table["__fns"] = ternary<nthSetBit>;
   table["tw::philox"] = ternary<philox>;
+  INTEGER("tw::packed::takeHalf", b.u == 0 ? a.u : a.u >> 16);
+  table["tw::packed::maskAndFlip"] = ternary<[](Bits bits, Bits mask, Bits flip) { return (bits & mask) ^ flip; }>;
+  table["tw::packed::permute"] = ternary<permuteBytes>;
+  table["tw::packed::subtractFloat16"] = ternary<subtractHalves<DType::Float16>>;
+  table["tw::packed::subtractBFloat16"] = ternary<subtractHalves<DType::BFloat16>>;
+  table["tw::packed::widenE4M3"] = ternary<widenPair<DType::Float8E4M3>>;
+  table["tw::packed::widenE5M2"] = ternary<widenPair<DType::Float8E5M2>>;
+  table["byte among others"] = ternary<amongOthers>;
 }
 
 #undef INTEGER

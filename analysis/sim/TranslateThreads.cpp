@@ -45,6 +45,10 @@ private:
   using Converter = TypeSwitch<Operation *, std::optional<threads::Op>>;
 
   bool translateDialectOp(Operation *op) override {
+    if (op->hasAttr(thread::wholeWordAttr)) {
+      translateWholeWord(cast<thread::GetOp>(op));
+      return true;
+    }
     if (std::optional<MatrixOp> converted = convertMatrix(op)) {
       emit(op, Op(*converted));
       return true;
@@ -186,6 +190,17 @@ private:
                          DType::Int32,
                          DType::Int32});
     return rank;
+  }
+
+  void translateWholeWord(thread::GetOp get) {
+    Register word = define(get);
+    Register byte = allocate();
+    emit(get, Op(Get{byte, slotOf(get)}));
+    emit(get, Compute{findLaneFunction("byte among others"),
+                      word,
+                      {byte, use(get.getIndex()), byte},
+                      DType::Int32,
+                      DType::Int32});
   }
 
   void translatePair(thread::ConvertPairOp pair) {

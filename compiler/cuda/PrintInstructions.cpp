@@ -25,7 +25,12 @@ public:
           // In a cluster, the bits above these hold the block's rank.
           return isInCluster(op) ? "int(tw::sharedAddress(0) & 0xffffff)" : "int(tw::sharedAddress(0))";
         })
-        .Case([&](thread::GetOp get) { return element(get.getArray(), get.getIndex()); })
+        .Case([&](thread::GetOp get) {
+          if (get->hasAttr(thread::wholeWordAttr))
+            return from("packed", format("packed::wordAround<{0}>({1})", get.getArray().getType().getSize(),
+                                         list(get->getOperands())));
+          return element(get.getArray(), get.getIndex());
+        })
         .Case([&](thread::SetOp set) { return element(set.getArray(), set.getIndex()) + " = " + text(set.getValue()); })
         .Case([&](thread::ConvertPairOp pair) {
           return format("tw::narrowPair({0}, {1})", start(pair.getDest(), pair.getDestIndex()),

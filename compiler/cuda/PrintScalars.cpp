@@ -208,7 +208,9 @@ private:
   Expression printDeviceFunction(StringRef name) {
     if (name.ends_with("Half"))
       prelude_.use("half");
-    if (name.starts_with("tw::"))
+    if (name.starts_with("tw::packed::"))
+      prelude_.use("packed");
+    else if (name.starts_with("tw::"))
       prelude_.use(name.ends_with("Half") ? "half_math" : name == "tw::philox" ? "random" : "floats");
     auto texts = llvm::map_to_vector(op_->getOperands(), [&](Value value) { return operands_(value).text; });
     Expression result = call(name, llvm::join(texts, ", "));

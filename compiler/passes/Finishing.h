@@ -9,6 +9,7 @@ namespace tw::passes {
 constexpr llvm::StringLiteral interiorAttr = "tile.interior";
 
 void splitInterior(tile::LaunchOp launch, PassContext &context);
+void widenInWords(mlir::ModuleOp module, PassContext &context);
 void pairConversions(mlir::ModuleOp module, PassContext &context);
 void shareExponentials(mlir::ModuleOp module, PassContext &context);
 

@@ -8,6 +8,7 @@
 #include "ir/Roles.h"
 #include "passes/Contiguity.h"
 #include "passes/Derive.h"
+#include "passes/PackedRuns.h"
 #include "passes/Pass.h"
 #include "passes/Reduction.h"
 
@@ -164,6 +165,9 @@ private:
       int64_t vector = 1;
       for (const facts::Access &access : llvm::make_filter_range(accesses, isInMemory)) {
         int64_t elements = contiguityOf(access, op.getBody()->getArgument(axis), facts_).elements;
+        // A word of packed elements gives as many 16-bit floats as one store takes.
+        if (elements == 0)
+          elements = std::min<int64_t>(packedRunOf(access, op.getBody()->getArgument(axis), facts_).steps, 8);
         if (elements != 0 || stepsByRuns(access, op.getBody()->getArgument(axis)))
           votes += access.scope == tile::Scope::Global ? 2 : 1;
         vector = std::max(vector, std::min(elements, widestOf(access, gpu_)));

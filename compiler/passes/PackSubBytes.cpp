@@ -140,9 +140,12 @@ private:
       Value buffer = op->getResult(0);
       if (!isa<tile::AllocOp>(op) || llvm::any_of(usesOf(buffer), needsBytes))
         packed_.insert(buffer);
-      else if (scopeOf(buffer) == tile::Scope::Shared && tile::bufferTypeOf(buffer).getShape().back() % 2 == 0)
+      else if (ArrayRef<int64_t> shape = tile::bufferTypeOf(buffer).getShape();
+               !shape.empty() && shape.back() % 2 == 0 && !op->hasAttr("layout"))
         free.push_back(buffer);
     });
+    // Registers are filled from shared tiles.
+    std::ranges::stable_partition(free, [](Value buffer) { return scopeOf(buffer) == tile::Scope::Shared; });
     for (Value buffer : free) {
       packed_.insert(buffer);
       bool isFilledByBytes = llvm::all_of(usesOf(buffer), [&](OpOperand *use) {

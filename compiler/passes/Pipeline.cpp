@@ -98,6 +98,7 @@ const std::array passes = {
          onLaunches<shareRings>},
     // Lower.
     Pass{"lower-to-thread", "Writes out what one thread does", lowerToThread},
+    Pass{"widen-in-words", "Casts 4-bit and fp8 elements to wider floats several at a time", widenInWords},
     Pass{"pair-conversions", "Narrows floats to fp8 two at a time", pairConversions},
     Pass{"share-exponentials", "Leaves some `exp2`s to a polynomial, if asked", shareExponentials},
     Pass{"split-addresses", "Makes the slots of unrolled loops constant offsets", splitAddresses},

@@ -9,6 +9,7 @@
 #include "layout/Matrix.h"
 #include "passes/Contiguity.h"
 #include "passes/Obstacle.h"
+#include "passes/PackedRuns.h"
 #include "passes/Rewrite.h"
 
 #include <set>
@@ -67,8 +68,11 @@ private:
     int64_t matrices = 0;
     bool isRagged = false;
     StringRef reason;
+    int64_t stepsPerElement = 1;
 
-    int64_t bytes() const { return elements * bytesOf(tile::bufferTypeOf(access.operand->get()).getDType()); }
+    int64_t bytes() const {
+      return elements / stepsPerElement * bytesOf(tile::bufferTypeOf(access.operand->get()).getDType());
+    }
   };
 
   /// Whether a value can be computed for a whole group before any of its iterations has run.
@@ -241,6 +245,8 @@ private:
       return *matrices;
     if (!variable_)
       return {.access = access, .reason = "a thread holds no neighbouring elements"};
+    if (auto [steps, stepsPerElement] = packedRunOf(access, variable_, facts_); steps != 0 && run_ >= stepsPerElement)
+      return {.access = access, .elements = std::min(steps, run_), .stepsPerElement = stepsPerElement};
     Contiguity contiguity = contiguityOf(access, variable_, facts_);
     if (isa<tile::AtomicOp>(access.op()))
       contiguity.elements = std::min(contiguity.uncutElements, widestOf(access, context_.gpu));
@@ -258,7 +264,7 @@ private:
       Choice common = choices_[0].elements < choices_[1].elements ? choices_[0] : choices_[1];
       if (choices_[0].isRagged)
         common.elements = std::min(common.elements, contiguityOf(choices_[0].access, variable_, facts_).uncutElements);
-      if (common.bytes() >= 4 && choices_[1].matrices == 0) {
+      if (common.bytes() >= 4 && choices_[1].matrices == 0 && choices_[0].stepsPerElement == 1) {
         for (Choice &choice : choices_)
           choice = {choice.access, common.elements, 0, false, common.reason};
         loop_->setAttr(attrs::asyncBytes, builder_.getI64IntegerAttr(common.bytes()));
@@ -275,6 +281,8 @@ private:
       op->setAttr(attrs::matrices, builder_.getI64IntegerAttr(choice.matrices));
     if (choice.elements > 1 || choice.matrices != 0)
       op->setAttr(attrs::vector, builder_.getI64IntegerAttr(choice.elements));
+    if (choice.stepsPerElement > 1)
+      op->setAttr(stepsPerElementAttr, builder_.getI64IntegerAttr(choice.stepsPerElement));
     if (choice.isRagged)
       op->setAttr(attrs::ragged, builder_.getUnitAttr());
   }

@@ -7,6 +7,7 @@
 #include "ir/SharedMap.h"
 #include "passes/Contiguity.h"
 #include "passes/Finishing.h"
+#include "passes/PackedRuns.h"
 #include "passes/Rewrite.h"
 
 using namespace mlir;
@@ -187,8 +188,10 @@ void Lowering::storeElement(const Address &address, Value value) {
 
 void Lowering::lowerLoad(tile::LoadOp load) {
   Value value;
+  auto steps = load->getAttrOfType<IntegerAttr>(stepsPerElementAttr);
   if (Value staged = iteration_.staged.lookup(load))
-    value = thread::GetOp::create(builder_, load.getType(), staged, iteration_.inGroup);
+    value = thread::GetOp::create(builder_, load.getType(), staged,
+                                  Int(builder_, iteration_.inGroup) / (steps ? steps.getInt() : 1));
   else if (isInRegisters(load.getBuffer()))
     value = thread::GetOp::create(builder_, load.getType(), arrayOf(load.getBuffer()),
                                   slotOf(load.getBuffer(), load.getIndices()));

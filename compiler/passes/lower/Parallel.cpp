@@ -3,7 +3,7 @@
 
 #include "facts/Ownership.h"
 #include "ir/Scalars.h"
-#include "passes/Contiguity.h"
+#include "passes/PackedRuns.h"
 
 using namespace mlir;
 using tw::ir::Int;
@@ -19,6 +19,8 @@ int64_t integerOf(Operation *op, StringRef name) {
   auto attribute = op->getAttrOfType<IntegerAttr>(name);
   return attribute ? attribute.getInt() : 0;
 }
+
+int64_t stepsPerElementOf(Operation *op) { return std::max<int64_t>(integerOf(op, stepsPerElementAttr), 1); }
 
 scf::IfOp guardOf(tile::ParallelOp loop) {
   Block *body = loop.getBody();
@@ -121,6 +123,9 @@ void Lowering::moveVector(Operation *op, Value array, Int index, int64_t count) 
   };
   Address first = addressAt(number(0));
   auto moveWhole = [&] {
+    if (count == 1)
+      return (void)thread::SetOp::create(builder_, thread::LoadOp::create(builder_, type, first.pointer, first.offset),
+                                         array, index);
     if (!access.writes)
       return (void)thread::LoadVectorOp::create(builder_, array, index, first.pointer, first.offset, count);
     ir::createIf(builder_, iteration_.mayStore, [&] {
@@ -158,12 +163,13 @@ void Lowering::moveGroup(Operation *op, ArrayRef<Int> threadPart, Int firstSlot)
   int64_t matrices = integerOf(op, attrs::matrices);
   Ints part =
       matrices == 0 ? Ints(threadPart) : matrixRowPart(iteration_.loop.getLayoutAttr().getValue(), matrices, count);
-  ir::createUnrolled(builder_, cast<thread::ArrayType>(array.getType()).getSize() / count, [&](Int step) {
+  int64_t steps = stepsPerElementOf(op);
+  ir::createUnrolled(builder_, cast<thread::ArrayType>(array.getType()).getSize() * steps / count, [&](Int step) {
     Int index = step * count;
     enter(part, firstSlot + index);
     lowerSlice(access.indices());
     if (matrices == 0)
-      return moveVector(op, array, index, count);
+      return moveVector(op, array, index / steps, count / steps);
     Value offset = addressOf(access.operand->get(), access.indices(), intsOf(access.indices())).offset;
     if (access.reads)
       thread::LdMatrixOp::create(builder_, array, index, offset, std::abs(matrices), matrices < 0);
@@ -195,8 +201,8 @@ void Lowering::lowerGroup(ArrayRef<Int> threadPart, Int firstSlot) {
       llvm::filter_to_vector(work, [](Operation *op) { return op->hasAttr(attrs::vector); });
   for (Operation *op : wide) {
     Value buffer = facts::accessesOf(op).front().operand->get();
-    iteration_.staged[op] = createArray(facts::nameOf(buffer) + (isa<tile::LoadOp>(op) ? ".in" : ".out"), size,
-                                        tile::bufferTypeOf(buffer).getValueType());
+    iteration_.staged[op] = createArray(facts::nameOf(buffer) + (isa<tile::LoadOp>(op) ? ".in" : ".out"),
+                                        size / stepsPerElementOf(op), tile::bufferTypeOf(buffer).getValueType());
     if (isa<tile::LoadOp>(op))
       moveGroup(op, threadPart, firstSlot);
   }
