@@ -301,6 +301,8 @@ private:
       line(loop, "#pragma unroll");
     else if (loop->hasAttr(thread::rolledAttr))
       line(loop, "#pragma unroll 1");
+    else if (auto factor = loop->getAttrOfType<IntegerAttr>(thread::unrollByAttr))
+      line(loop, "#pragma unroll " + Twine(factor.getInt()));
     line(loop,
          llvm::formatv("for ({0} {1} = {2}; {1} < {3}; {1} += {4}) {{",
                        prelude_.typeName(loop.getInductionVar().getType()), bindFresh(loop.getInductionVar(), "i"),

@@ -8,6 +8,7 @@ namespace tw::passes {
 /// On a parallel loop: all of its accesses to tensors are in bounds.
 constexpr llvm::StringLiteral interiorAttr = "tile.interior";
 
+void readAhead(tile::LaunchOp launch, PassContext &context);
 void splitInterior(tile::LaunchOp launch, PassContext &context);
 void widenInWords(mlir::ModuleOp module, PassContext &context);
 void pairConversions(mlir::ModuleOp module, PassContext &context);

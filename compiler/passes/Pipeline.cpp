@@ -92,6 +92,7 @@ const std::array passes = {
     Pass{"order-tmem", "Awaits tcgen05 gemms, and fences each hand-off of tensor memory", onLaunches<orderTmem>},
     Pass{"take-turns", "Makes warp groups start their gemms in turns", onLaunches<takeTurns>},
     Pass{"hoist-lookups", "Starts all the lookups of a short loop of copies at once", onLaunches<hoistLookups>},
+    Pass{"read-ahead", "Lets the loads of a serial loop's trips wait for memory together", onLaunches<readAhead>},
     Pass{"vectorize-serial", "Widens the accesses of short serial loops", onLaunches<vectorizeSerial>},
     Pass{"split-interior", "Gives guarded loops a copy for tiles inside their tensors", onLaunches<splitInterior>},
     Pass{"share-rings", "Makes a pair's blocks release slots to each other, and wait before they end",

@@ -1,5 +1,6 @@
-"""Interior tiles, wide loads under conditions, loops without barriers, paired conversions and `exp2`."""
+"""Interior tiles, wide loads under conditions, loops without barriers, loads ahead, paired conversions and `exp2`."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -68,3 +69,18 @@ def test_a_loop_has_barriers_inside_only_if_threads_cross(check, analyze, rng, s
     check("finishing:by_thread", [x], expected.reshape(16, 64), step=step)
     text = analyze("show", PROGRAM, "--kernel", "by_thread", f"-Dstep={step}", "--no-ptxas").out
     assert step != 256 or "ld.global, 16 B; st.shared, 16 B" in text
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_loads_come_first_unless_the_loop_writes_their_buffer(check, analyze, rng, in_place):
+    x = rng.integers(-9, 10, (8, 128)).astype(np.float16)
+    expected = x[0] * 2.0 ** np.arange(1, 9)[:, None] if in_place else 2 * x[[0, *range(7)]]
+    check("finishing:doubled_by_thread", [x.ravel()], expected.ravel(), tolerance=0, in_place=in_place)
+    text = analyze("show", PROGRAM, "--kernel", "doubled_by_thread", f"-Din_place={in_place}", "--no-ptxas").out
+    assert ("the loads of all 8 trips come first" in text) != in_place
+
+
+@pytest.mark.parametrize(("rows", "choice", "factors"), [(64, 1, ["16"]), (40, 1, ["8"]), (63, 1, []), (64, 0, [])])
+def test_a_long_loop_of_loads_is_unrolled_by_a_factor_of_its_trips(analyze, rows, choice, factors):
+    flags = ["--kernel", "column_sums", f"-DM={rows}", "--schedule", f"read-ahead={choice}", "--pass", "cuda"]
+    assert re.findall(r"#pragma unroll (\d+)", analyze("ir", PROGRAM, *flags).out) == factors

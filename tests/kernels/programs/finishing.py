@@ -78,3 +78,37 @@ def by_thread(X, step=256):
                 tile[index // 64, index % 64] = X[trip * 256 + thread * 4 + k]
         T.copy(tile, Y)
     return Y
+
+
+@tilelang.jit
+def doubled_by_thread(X, in_place=False):
+    X: T.Tensor((1024,), T.float16)
+    Y = T.empty((1024,), T.float16)
+    with T.Kernel(1, threads=32):
+        source = T.alloc_shared((1024,), T.float16)
+        doubled = source if in_place else T.alloc_shared((1024,), T.float16)
+        own = T.alloc_local((4,), T.float16)
+        T.copy(X, source)
+        lane = T.get_thread_binding()
+        for trip in T.serial(8):
+            for k in T.vectorized(4):
+                # In place, each trip but the first reads what the one before wrote.
+                own[k] = source[T.max(trip - 1, 0) * 128 + lane * 4 + k]
+            for k in T.vectorized(4):
+                doubled[trip * 128 + lane * 4 + k] = own[k] * 2
+        T.copy(doubled, Y)
+    return Y
+
+
+@tilelang.jit
+def column_sums(X):
+    M = T.const("M")
+    X: T.Tensor((M, 32), T.float32)
+    Y = T.empty((32,), T.float32)
+    with T.Kernel(1, threads=32):
+        total = T.alloc_var(T.float32)
+        total = 0
+        for row in T.serial(M):
+            total += X[row, T.get_thread_binding()]
+        Y[T.get_thread_binding()] = total
+    return Y
