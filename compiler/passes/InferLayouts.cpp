@@ -10,6 +10,7 @@
 #include "passes/Derive.h"
 #include "passes/PackedRuns.h"
 #include "passes/Pass.h"
+#include "passes/ReducedRows.h"
 #include "passes/Reduction.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -420,6 +421,8 @@ private:
   void seed(Loop &loop, std::vector<Layout> proposals) {
     // Following a small fragment can leave one thread far more than its share, which costs more than converting it.
     Layout free = deriveLoopLayout(loop.wishes, {}, Layout({}, loop.threads), false);
+    if (!loop.uses.empty())
+      free = withFewerLanesToRow(free, loop.wishes, reduces_);
     llvm::erase_if(proposals,
                    [&](const Layout &layout) { return layout.slots() > std::max<int64_t>(4 * free.slots(), 128); });
     proposals.push_back(free);

@@ -117,13 +117,19 @@ def test_top_k(check, rng):
     check("examples/layers/top_k.py", [x], {"out0": np.take_along_axis(x, columns, axis=1), "out1": columns}, k=5)
 
 
-def test_fp8_cast(check, rng):
-    x = sample(rng, (20, 200), "bfloat16")
+@pytest.mark.parametrize("width", [200, 132])
+def test_fp8_cast(check, rng, width):
+    x = sample(rng, (20, width), "bfloat16")
     x[3, :128] = 0
     sizes = np.maximum.reduceat(np.abs(x.astype(np.float32)), [0, 128], axis=1)
     scales = np.maximum(sizes, np.float32(1e-4)) / np.float32(448)
-    y = (x.astype(np.float32) * (1 / scales).repeat([128, 72], axis=1)).astype(dtype_of("float8_e4m3fn"))
+    y = (x.astype(np.float32) * (1 / scales).repeat([128, width - 128], axis=1)).astype(dtype_of("float8_e4m3fn"))
     check("examples/layers/fp8_cast.py", [x], {"out0": y, "out1": scales})
+
+
+def test_narrow_vectors_do_not_spread_a_reduced_row_over_more_lanes(analyze):
+    text = analyze("show", "examples/layers/fp8_cast.py", "-DM=64", "-DN=4100", "--no-ptxas").out
+    assert "shuffles over 8 lanes" in text
 
 
 def test_layer_norm(check, rng):
