@@ -57,6 +57,18 @@ TW_DEVICE void narrowPair(Float8<MantissaBits> *narrow, const float *wide) {
   memcpy(narrow, &pair, 2);
 }
 
+struct float16;
+
+template <int MantissaBits>
+TW_DEVICE void narrowPair(Float8<MantissaBits> *narrow, const float16 *wide) {
+  uint16 pair;
+  if constexpr (MantissaBits == 3)
+    asm("cvt.rn.satfinite.e4m3x2.f16x2 %0, %1;" : "=h"(pair) : "r"(word(wide)));
+  else
+    asm("cvt.rn.satfinite.e5m2x2.f16x2 %0, %1;" : "=h"(pair) : "r"(word(wide)));
+  memcpy(narrow, &pair, 2);
+}
+
 using float8_e4m3fn = Float8<3>;
 using float8_e5m2 = Float8<2>;
 

@@ -218,7 +218,11 @@ private:
       Register wide = allocate();
       Register result = allocate();
       emit(pair, Op(Get{wide, slotIn(pair.getSource(), pair.getSourceIndex())}));
-      emit(pair, Compute{findLaneFunction("arith.truncf"), result, {wide, wide, wide}, DType::Float32, narrow});
+      emit(pair, Compute{findLaneFunction("arith.truncf"),
+                         result,
+                         {wide, wide, wide},
+                         ir::dtypeOf(pair.getSource().getType().getElementType()),
+                         narrow});
       emit(pair, Op(Set{result, slotIn(pair.getDest(), pair.getDestIndex())}));
     }
   }

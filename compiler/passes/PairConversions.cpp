@@ -13,7 +13,7 @@ namespace {
 void pair(thread::SetOp set) {
   auto narrow = set.getValue().getDefiningOp<arith::TruncFOp>();
   auto loop = dyn_cast<scf::ForOp>(set->getParentOp());
-  if (!narrow || narrow.getType().getIntOrFloatBitWidth() != 8 || !narrow.getIn().getType().isF32() || !loop ||
+  if (!narrow || narrow.getType().getIntOrFloatBitWidth() != 8 || narrow.getIn().getType().isF64() || !loop ||
       !loop->hasAttr(tile::unrollAttr) || ir::constantOf(loop.getLowerBound()) != 0 ||
       ir::constantOf(loop.getStep()) != 1 || !loop.isDefinedOutsideOfLoop(set.getArray()))
     return;
@@ -26,15 +26,20 @@ void pair(thread::SetOp set) {
     return;
 
   ir::Builder builder(set.getLoc(), loop);
-  Value floats = thread::ArrayOp::create(builder, thread::ArrayType::get(set.getContext(), count, builder.getF32Type()),
-                                         "unpaired");
+  // The instruction takes float32s and float16s.
+  Value wide = narrow.getIn();
+  Type type = wide.getType().isF16() ? wide.getType() : builder.getF32Type();
+  Value floats = thread::ArrayOp::create(builder, thread::ArrayType::get(set.getContext(), count, type), "unpaired");
+  builder.setInsertionPoint(set);
+  if (wide.getType() != type)
+    wide = arith::ExtFOp::create(builder, type, wide);
   builder.setInsertionPointAfter(loop);
   ir::createUnrolled(builder, count / 2, [&](Int index) {
     Int first = index * 2;
     Value dest = isOffset ? Int(builder, sum.getLhs()) + first : first;
     thread::ConvertPairOp::create(builder, floats, first, set.getArray(), dest);
   });
-  set->setOperands({narrow.getIn(), floats, loop.getInductionVar()});
+  set->setOperands({wide, floats, loop.getInductionVar()});
 }
 
 } // namespace

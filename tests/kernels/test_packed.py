@@ -65,7 +65,7 @@ def check_bits(run, analyze, request):
 )
 def test_every_code_of_every_pair_of_dtypes(check_bits, on, source, result):
     given, numbers = elements(source)
-    check_bits(on, "widen", given, numbers.astype(dtype_of(result)), source=source, result=result)
+    check_bits(on, "convert", given, numbers.astype(dtype_of(result)), source=source, result=result)
 
 
 @ON_THREADS
@@ -83,14 +83,14 @@ def test_every_code_of_every_pair_of_dtypes(check_bits, on, source, result):
 )
 def test_every_road(check_bits, on, source, result, road, target):
     given, numbers = elements(source)
-    check_bits(on, "widen", given, numbers.astype(dtype_of(result)), target, source=source, result=result, road=road)
+    check_bits(on, "convert", given, numbers.astype(dtype_of(result)), target, source=source, result=result, road=road)
 
 
 @ON_THREADS
 @pytest.mark.parametrize("columns", [200, 132])
 def test_rows_that_end_within_a_tile(check_bits, on, columns):
     given, numbers = elements("int4", columns=columns)
-    check_bits(on, "widen", given, numbers.astype(np.float16), source="int4", result="float16", N=columns)
+    check_bits(on, "convert", given, numbers.astype(np.float16), source="int4", result="float16", N=columns)
 
 
 @ON_THREADS
@@ -119,6 +119,19 @@ def test_unwritten_neighbours_do_not_reach_an_element(check_bits, on):
     check_bits(on, "half_written", given, numbers[:, :-3].astype(np.float16))
 
 
+@pytest.mark.parametrize("source", ["float16", "bfloat16"])
+@pytest.mark.parametrize("result", FLOAT8S)
+def test_every_16_bit_float_is_narrowed_in_pairs(check, analyze, source, result):
+    given = np.random.default_rng(0).permutation(1 << 16).astype(np.uint16).view(dtype_of(source)).reshape(8, -1)
+    largest = float(ml_dtypes.finfo(dtype_of(result)).max)
+    with np.errstate(invalid="ignore"):
+        expected = np.clip(wide(given), -largest, largest).astype(dtype_of(result))
+    values = {"source": repr(source), "result": repr(result), "N": 8192}
+    check("packed:convert", [given], expected, fp8=True, **values)
+    words = [f"-D{name}={value}" for name, value in values.items()]
+    assert "tw::narrowPair(" in analyze("ir", PROGRAM, "--kernel", "convert", *words, "--pass", "cuda").out
+
+
 @pytest.mark.parametrize("source", ["int4", "float4_e2m1fn"])
 def test_weights_are_widened_into_a_gemms_operand(check, rng, source):
     given, numbers = elements(source, 64, 128)
@@ -128,4 +141,6 @@ def test_weights_are_widened_into_a_gemms_operand(check, rng, source):
 
 def test_packed_elements_are_loaded_a_word_at_a_time(analyze):
     values = ["-Dsource='int4'", "-Dresult='float16'"]
-    assert "ld.global, 4 B; st.global, 16 B" in analyze("show", PROGRAM, "--kernel", "widen", *values, "--no-ptxas").out
+    assert (
+        "ld.global, 4 B; st.global, 16 B" in analyze("show", PROGRAM, "--kernel", "convert", *values, "--no-ptxas").out
+    )

@@ -5,7 +5,7 @@ import tilelang.language as T
 
 
 @tilelang.jit(out_idx=[1])
-def widen(source, result, road="direct", M=8, N=256):
+def convert(source, result, road="direct", M=8, N=256):
     @T.prim_func
     def main(X: T.Tensor((M, N), source), Y: T.Tensor((M, N), result)):
         with T.Kernel(T.ceildiv(N, 128), threads=32) as x:
