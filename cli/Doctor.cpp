@@ -3,6 +3,7 @@
 #include "cli/RunnerFlags.h"
 #include "cli/Terminal.h"
 #include "cuda/Toolkit.h"
+#include "launch/DriverVersion.h"
 #include "support/Process.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -120,10 +121,17 @@ void checkPython(Section &section, const std::string &name) {
   addPackage({"TileLang", "profiling and comparing with upstream's compiler"}, "tilelang");
 }
 
+Finding describeNvrtc() {
+  Finding version = cuda::nvrtcVersion();
+  if (!version)
+    return version;
+  return *version + ", " + llvm::cantFail(cuda::findComponent(cuda::nvrtcComponent));
+}
+
 Section checkThisMachine(const std::string &python) {
   Section section;
-  section.add({"NVRTC", "build, register counts and all that runs on a GPU", false}, cuda::nvrtcVersion());
-  section.add({"nvdisasm", "showing SASS"}, cuda::findComponent({"nvdisasm", "nvdisasm", "nvidia-cuda-nvdisasm"}));
+  section.add({"NVRTC", "build, register counts and all that runs on a GPU", false}, describeNvrtc());
+  section.add({"nvdisasm", "showing SASS"}, cuda::findComponent(cuda::nvdisasmComponent));
   section.add({"tl-clang", "checking foreign CUDA"},
               findProgram(programFolder() + "/tl-clang", "Build it with `./dev build`"));
   checkPython(section, python);
@@ -140,6 +148,16 @@ Finding describeGpu(profiler::Runner &runner) {
   return llvm::formatv("{0}, sm_{1}, {2} SMs", device->name, device->capability, device->smCount);
 }
 
+/// The runner's driver must load what this machine's NVRTC makes.
+Finding describeDriver(profiler::Runner &runner) {
+  Finding found = runner.find(profiler::Need::Driver);
+  std::optional<cuda::Toolkit> toolkit = llvm::expectedToOptional(cuda::findNvrtc());
+  if (found && toolkit && toolkit->major == 13 && llvm::StringRef(*found).contains("CUDA 12."))
+    return llvm::createStringError("it " + *found + ", which is too old for NVRTC 13's cubins. " +
+                                   launch::cureForDriver12);
+  return found;
+}
+
 Section checkRunner(profiler::Runner &runner) {
   using profiler::Need;
   Section section{runner.address().runner};
@@ -154,7 +172,7 @@ Section checkRunner(profiler::Runner &runner) {
     return section;
   }
   bool hasDriver = section.addUnless(unless(true, ""), {"driver", "all that runs on a GPU", false},
-                                     [&] { return runner.find(Need::Driver); });
+                                     [&] { return describeDriver(runner); });
   bool hasGpu = section.addUnless(unless(hasDriver, "there is no driver to ask"),
                                   {"GPU", "all that runs on a GPU", false}, [&] { return describeGpu(runner); });
   bool hasCupti = section.addUnless(unless(true, ""), {"CUPTI", "profile, compare and tune", false},

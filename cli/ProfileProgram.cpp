@@ -12,6 +12,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 
 #include <array>
@@ -162,9 +163,11 @@ public:
     if (!llvm::sys::Process::GetEnv(injectionVariable).value_or("").empty())
       return fail(ExitCode::BadUsage, injectionVariable + " is set, so another profiler is at work; run one at a time");
     std::string timer = programFolder() + "/libtl-timer.so";
+    if (!llvm::sys::fs::exists(timer)) // As installed.
+      timer = (llvm::sys::path::parent_path(programFolder()) + "/libexec/tilewright/libtl-timer.so").str();
     if (!llvm::sys::fs::exists(timer))
       return fail(ExitCode::Incomplete, timer + " is missing; it is built where CMake finds CUDA 13");
-    llvm::Expected<std::string> cupti = cuda::findComponent(cuda::cuptiComponent);
+    llvm::Expected<std::string> cupti = cuda::findCupti();
     if (!cupti)
       return gpuFailure(cupti.takeError());
     llvm::Expected<std::unique_ptr<Watch>> watch = Watch::create();

@@ -2,8 +2,10 @@
 // `__device__` and its kin are attributes that mean nothing.
 #define __CUDACC__ 1
 #define __CUDACC_RTC__ 1
+#ifndef __CUDACC_VER_MAJOR__
 #define __CUDACC_VER_MAJOR__ 13
 #define __CUDACC_VER_MINOR__ 0
+#endif
 #define __CUDACC_VER_BUILD__ 0
 #define __NV_BUILTIN_INITIALIZER_LIST 1
 #define __NV_BUILTIN_MOVE_FORWARD 1

@@ -28,6 +28,10 @@ std::vector<std::string> argumentsFor(const cuda::Source &source, StringRef targ
   if (target.ends_with("a"))
     llvm::append_values(arguments, "-D__CUDA_ARCH_FEAT_SM" + number + "_ALL",
                         "-D__CUDA_ARCH_SPECIFIC__=" + number + "0");
+  if (std::optional<std::string> version = llvm::expectedToOptional(cuda::nvrtcVersion())) {
+    auto [major, minor] = StringRef(*version).split('.');
+    llvm::append_values(arguments, "-D__CUDACC_VER_MAJOR__=" + major.str(), "-D__CUDACC_VER_MINOR__=" + minor.str());
+  }
   for (const std::string &flag : cuda::compileFlags(source, target))
     for (auto [nvrtc, clang] : {std::pair("--std=", "-std="), std::pair("--define-macro=", "-D"),
                                 std::pair("--undefine-macro=", "-U"), std::pair("--include-path=", "-I")})

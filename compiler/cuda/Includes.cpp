@@ -17,7 +17,8 @@ namespace {
 using llvm::StringRef;
 namespace path = llvm::sys::path;
 
-constexpr Component headersComponent{"CUDA's headers, which foreign code needs,", "cuda_fp16.h", "nvidia-cuda-runtime"};
+constexpr Component headersComponent{"CUDA's headers, which foreign code needs,", "cuda_fp16.h", "nvidia-cuda-runtime",
+                                     "cuda_runtime"};
 
 /// Conditions are ignored and every match in every folder counts, so it sees more files than the compiler, never fewer.
 class Scanner {
@@ -83,6 +84,9 @@ llvm::Expected<std::vector<std::string>> findCudaHeaders() {
   if (!header)
     return header.takeError();
   std::string folder = path::parent_path(*header).str();
+  // Each of CUDA 12's wheels has a folder of its own.
+  if (StringRef wheels = folder; wheels.consume_back("/cuda_runtime/include"))
+    return std::vector{folder, wheels.str() + "/cuda_cccl/include", wheels.str() + "/cuda_nvcc/include"};
   return std::vector{folder, folder + "/cccl"};
 }
 

@@ -13,9 +13,6 @@
 namespace tw::cuda {
 namespace {
 
-constexpr Component nvrtcComponent{"NVRTC", "libnvrtc.so.13", "nvidia-cuda-nvrtc"};
-constexpr Component nvdisasmComponent{"nvdisasm", "nvdisasm", "nvidia-cuda-nvdisasm"};
-
 /// Absolute for the same reason as `siteFile`.
 constexpr const char *programName = "/tilewright/kernel.cu";
 
@@ -23,18 +20,19 @@ constexpr const char *programName = "/tilewright/kernel.cu";
 class Nvrtc {
 public:
   static llvm::Expected<Nvrtc> open() {
-    llvm::Expected<std::string> path = findComponent(nvrtcComponent);
-    if (!path)
-      return path.takeError();
-    llvm::Expected<Library> library = Library::open(*path);
+    llvm::Expected<Toolkit> toolkit = findNvrtc();
+    if (!toolkit)
+      return toolkit.takeError();
+    std::string path = toolkit->find(nvrtcComponent).value_or(toolkit->root);
+    llvm::Expected<Library> library = Library::open(path);
     if (!library)
       return library.takeError();
     auto *getVersion = library->find<int(int *, int *)>("nvrtcVersion");
     int major = 0;
     int minor = 0;
     if (!getVersion || getVersion(&major, &minor) != 0)
-      return unavailable(*path + " is not NVRTC");
-    return Nvrtc(*library, *path, std::to_string(major) + "." + std::to_string(minor));
+      return unavailable(path + " is not NVRTC");
+    return Nvrtc(*library, path, std::to_string(major) + "." + std::to_string(minor));
   }
 
   const std::string &getVersion() const { return version; }
@@ -64,8 +62,10 @@ public:
       options.push_back(flag.c_str());
     int status = call("nvrtcCompileProgram", program, static_cast<int>(options.size()), options.data());
     std::string log = fetchText(program, "ProgramLog");
-    if (status == invalidOption && llvm::StringRef(log).contains("arch"))
-      return unavailable("NVRTC " + version + " cannot compile for this target: " + llvm::StringRef(log).trim());
+    if (status == invalidOption && llvm::StringRef(log).contains("--gpu-architecture"))
+      return unavailable("NVRTC " + version + " cannot compile for " +
+                         llvm::StringRef(flags.front()).split('=').second +
+                         ". Install a newer one: CUDA 13's knows every target");
     if (status != 0)
       return llvm::createStringError("NVRTC rejected the generated CUDA:\n" + llvm::StringRef(log).trim());
     return Binary{fetch(program, "CUBIN"), fetchText(program, "PTX"), log};
@@ -120,12 +120,11 @@ llvm::Expected<std::string> nvrtcVersion() {
 std::vector<std::string> compileFlags(const Source &source, llvm::StringRef target) {
   // NVRTC's own cache starts the driver and loses ptxas's report. `--minimal` leaves out textures and the device
   // runtime, which it would otherwise parse for every compile.
-  std::vector<std::string> flags = {"--gpu-architecture=" + architectureFor(source, target),
-                                    "--std=c++17",
-                                    "--generate-line-info",
-                                    "--ptxas-options=--verbose",
-                                    "--minimal",
-                                    "--no-cache"};
+  std::vector<std::string> flags = {"--gpu-architecture=" + architectureFor(source, target), "--std=c++17",
+                                    "--generate-line-info", "--ptxas-options=--verbose", "--minimal"};
+  // It has had a cache, and this flag, since 12.9.
+  if (llvm::expectedToOptional(nvrtcVersion()) != "12.8")
+    flags.emplace_back("--no-cache");
   if (source.fastMath && !llvm::is_contained(source.flags.codeGeneration, "--use_fast_math"))
     flags.emplace_back("--use_fast_math");
   for (const std::string &flag : source.flags.codeGeneration) {

@@ -5,12 +5,20 @@
 
 #include <cupti_profiler_target.h>
 #include <cupti_target.h>
+#include <cupti_version.h>
 
 namespace tw::profiler {
 namespace {
 
-cuda::Library openCupti() {
-  std::string path = require(failure::unavailable, cuda::findComponent(cuda::cuptiComponent));
+/// What `cuptiGetVersion` gives in CUDA 12.8. All that we use is the same from there to 13.
+constexpr uint32_t oldestInterface = 26;
+
+std::string findForDriver() {
+  std::optional<int> driver = driverVersionIfAny();
+  return require(failure::unavailable, cuda::findCupti(driver ? *driver / 1000 : cuda::newestMajor));
+}
+
+cuda::Library openCupti(const std::string &path) {
   // CUPTI asks the loader for these by name, which finds them only once they are loaded.
   for (llvm::StringRef name : {"libnvperf_host.so", "libnvperf_target.so"})
     if (std::string helper = (llvm::sys::path::parent_path(path) + "/" + name).str(); llvm::sys::fs::exists(helper))
@@ -20,7 +28,14 @@ cuda::Library openCupti() {
 
 } // namespace
 
-Cupti::Cupti() : library(openCupti()) {}
+Cupti::Cupti() : path(findForDriver()), library(openCupti(path)) {
+  uint32_t version = oldestInterface;
+  if (path.ends_with(".12"))
+    call(TW_ENTRY(cuptiGetVersion), &version);
+  if (version < oldestInterface)
+    fail(failure::unavailable, path + " is older than CUDA 12.8. Install a newer CUPTI, as with "
+                                      "`pip install --upgrade nvidia-cuda-cupti-cu12`");
+}
 
 const char *Cupti::startProfiling(const Driver &driver) const {
   exchange(TW_ENTRY(cuptiProfilerInitialize), TW_BLOCK(CUpti_Profiler_Initialize_Params));

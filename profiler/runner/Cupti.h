@@ -17,6 +17,8 @@ class Cupti {
 public:
   Cupti();
 
+  const std::string &getPath() const { return path; }
+
   template <typename Function, typename... Arguments>
   CUptiResult tryCall(Entry<Function> entry, Arguments... arguments) const {
     return entry.in(library)(arguments...);
@@ -41,6 +43,7 @@ public:
   [[noreturn]] void refuse(llvm::StringRef function, CUptiResult result) const;
 
 private:
+  std::string path;
   cuda::Library library;
 };
 

@@ -1,5 +1,6 @@
 #include "profiler/runner/Driver.h"
 
+#include "launch/DriverVersion.h"
 #include "support/Text.h"
 
 #include <array>
@@ -7,7 +8,7 @@
 namespace tw::profiler {
 namespace {
 
-constexpr int oldestDriver = 13000;
+constexpr int oldestDriver = 12000;
 
 [[noreturn]] void failWithoutGpu(const llvm::Twine &reason) {
   fail(failure::unavailable, "no GPU to run on: " + reason);
@@ -24,15 +25,22 @@ cuda::Library openDriver() {
 
 } // namespace
 
-std::string driverVersion() {
+int driverVersion() {
   int version = 0;
   if (TW_ENTRY(cuDriverGetVersion).in(openDriver())(&version) != CUDA_SUCCESS)
     failWithoutGpu("the NVIDIA driver (libcuda.so.1) does not give its version, and may be a stub");
-  std::string name = std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
   if (version < oldestDriver)
-    fail(failure::unavailable,
-         "the NVIDIA driver supports CUDA " + name + ", but CUDA 13 is needed (driver 580 or newer)");
-  return name;
+    fail(failure::unavailable, "the NVIDIA driver supports CUDA " + launch::cudaVersionName(version) +
+                                   ", but 12 or 13 is needed. Install driver 580 or newer");
+  return version;
+}
+
+std::optional<int> driverVersionIfAny() {
+  std::optional<cuda::Library> library = llvm::expectedToOptional(cuda::Library::open("libcuda.so.1"));
+  int version = 0;
+  if (!library || TW_ENTRY(cuDriverGetVersion).in(*library)(&version) != CUDA_SUCCESS)
+    return std::nullopt;
+  return version;
 }
 
 Driver::Driver() : library(openDriver()) {

@@ -28,8 +28,10 @@ struct Entry {
   }
 };
 
-/// The newest CUDA that the driver supports, such as "13.0". It needs no GPU, and fails if the driver is too old.
-std::string driverVersion();
+/// The newest CUDA that the driver supports, such as 12080. It needs no GPU, and fails if the driver is too old.
+int driverVersion();
+/// The same, but it never fails.
+std::optional<int> driverVersionIfAny();
 
 class Driver {
 public:

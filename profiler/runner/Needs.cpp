@@ -1,5 +1,6 @@
 #include "profiler/runner/Needs.h"
 
+#include "launch/DriverVersion.h"
 #include "profiler/Client.h"
 #include "profiler/runner/Cupti.h"
 
@@ -7,11 +8,6 @@
 
 namespace tw::profiler {
 namespace {
-
-std::string findCupti() {
-  Cupti(); // It must load, too.
-  return require(failure::unavailable, cuda::findComponent(cuda::cuptiComponent));
-}
 
 /// Only the attempt is sure: a container or a virtual GPU may forbid what the driver's settings allow.
 std::string findCounterPermission() {
@@ -30,9 +26,9 @@ std::string findNeed(const Message &request) {
   case Need::Runner:
     return releaseName().str();
   case Need::Driver:
-    return "supports CUDA " + driverVersion();
+    return "supports CUDA " + launch::cudaVersionName(driverVersion());
   case Need::Cupti:
-    return findCupti();
+    return Cupti().getPath();
   case Need::CounterPermission:
     return findCounterPermission();
   }

@@ -65,6 +65,7 @@ std::map<uint64_t, int64_t> collectDurations(const Cupti &cupti) {
     CUpti_Activity *record = nullptr;
     while (cupti.tryCall(TW_ENTRY(cuptiActivityGetNextRecord), buffer.bytes(), buffer.validBytes, &record) ==
            CUPTI_SUCCESS) {
+      // CUDA 12's record is the same, but for a last field.
       const auto *kernel = reinterpret_cast<const CUpti_ActivityKernel10 *>(record);
       if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
         durations[kernel->start] = static_cast<int64_t>(kernel->end - kernel->start);

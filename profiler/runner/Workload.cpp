@@ -1,5 +1,6 @@
 #include "profiler/runner/Workload.h"
 
+#include "launch/DriverVersion.h"
 #include "support/Gpu.h"
 #include "support/Text.h"
 
@@ -137,7 +138,10 @@ void Workload::chooseCode() {
     failOnThisCard(driver.getDevice(), "cannot run code for " + target->target);
   if (capability / 10 != target->capability / 10 && call.ptx.empty())
     failOnThisCard(driver.getDevice(), "cannot run a cubin for " + target->target + ", and there is no PTX");
-  cubin = capability / 10 == target->capability / 10 ? call.cubin.str() : compilePtx(driver, call.ptx.str());
+  bool takesCubin = capability / 10 == target->capability / 10;
+  if (llvm::Error error = launch::checkDriverVersion(takesCubin ? call.cubin : call.ptx, driverVersion()))
+    fail(failure::unavailable, llvm::toString(std::move(error)));
+  cubin = takesCubin ? call.cubin.str() : compilePtx(driver, call.ptx.str());
 }
 
 Workload::Kernel Workload::prepare(const launch::ResolvedLaunch &launch) const {

@@ -151,6 +151,13 @@ void acceptBuffer(CUcontext context, uint32_t stream, uint8_t *bytes, size_t, si
   std::free(bytes);
 }
 
+bool hasDriverFor12() {
+  void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  auto *ask = driver ? reinterpret_cast<decltype(&cuDriverGetVersion)>(dlsym(driver, "cuDriverGetVersion")) : nullptr;
+  int version = 0;
+  return ask && ask(&version) == CUDA_SUCCESS && version / 1000 == 12;
+}
+
 /// The driver may not be called from CUPTI's callbacks.
 void nameDevices() {
   std::set<uint32_t> devices;
@@ -213,7 +220,14 @@ TW_EXPORT int InitializeInjection() {
   if (state().cupti || !path)
     return 1;
   // PyTorch brings its own copy, and two in one process get in each other's way.
-  state().cupti = dlopen("libcupti.so.13", RTLD_LAZY | RTLD_NOLOAD);
+  for (const char *name : {"libcupti.so.13", "libcupti.so.12"})
+    state().cupti = state().cupti ? state().cupti : dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+  if (!state().cupti && std::string_view(path).ends_with(".so.13") && hasDriverFor12()) {
+    append(
+        std::string("problem\t") + path +
+        " needs a driver for CUDA 13 (580 or newer). Install that, or CUPTI 12.8 and set TILEWRIGHT_CUDA_MAJOR=12\n");
+    return 1;
+  }
   state().cupti = state().cupti ? state().cupti : dlopen(path, RTLD_LAZY);
   if (!state().cupti) {
     append(std::string("problem\tcannot load ") + dlerror() + "\n");

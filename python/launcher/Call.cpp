@@ -255,7 +255,9 @@ private:
     if (!PyBytes_Check(image.get()))
       code.standIn = image;
     else if (llvm::Error error =
-                 Module::load(device_, PyBytes_AsString(image.get()), launcher_.plan).moveInto(code.module))
+                 Module::load(device_, {PyBytes_AsString(image.get()), static_cast<size_t>(PyBytes_Size(image.get()))},
+                              launcher_.plan)
+                     .moveInto(code.module))
       return fail(std::move(error)), nullptr;
     return &launcher_.byDevice.emplace(device_, std::move(code)).first->second;
   }

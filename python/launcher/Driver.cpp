@@ -1,5 +1,6 @@
 #include "python/launcher/Driver.h"
 
+#include "launch/DriverVersion.h"
 #include "support/Text.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -42,6 +43,7 @@ class Api {
 public:
   std::string problem = library_ ? "" : "there is no NVIDIA driver (libcuda.so.1)";
   int (*init)(unsigned) = find("cuInit");
+  int (*getVersion)(int *) = find("cuDriverGetVersion");
   int (*errorName)(int, const char **) = find("cuGetErrorName");
   int (*errorText)(int, const char **) = find("cuGetErrorString");
   int (*countDevices)(int *) = find("cuDeviceGetCount");
@@ -169,10 +171,13 @@ llvm::Expected<Card> describeCard(int device) {
               attribute(sharedLimitAttribute)};
 }
 
-llvm::Expected<Module> Module::load(int device, const char *image, const launch::LaunchPlan &plan) {
+llvm::Expected<Module> Module::load(int device, llvm::StringRef image, const launch::LaunchPlan &plan) {
   llvm::Expected<Card> card = describeCard(device);
   if (!card)
     return card.takeError();
+  if (int version = 0; api().getVersion(&version) == 0)
+    if (llvm::Error error = launch::checkDriverVersion(image, version))
+      return error;
   Module loaded;
   loaded.smCount_ = card->smCount;
   int handle = 0;
@@ -186,8 +191,8 @@ llvm::Expected<Module> Module::load(int device, const char *image, const launch:
   llvm::scope_exit restore([&] { api().swapCaptureMode(&mode); });
 
   void *module = nullptr;
-  if (llvm::Error error =
-          api().check(api().loadModule(&module, image), "load code for " + plan.target + " on the " + card->name))
+  if (llvm::Error error = api().check(api().loadModule(&module, image.data()),
+                                      "load code for " + plan.target + " on the " + card->name))
     return error;
   for (const launch::Variant &variant : plan.variants)
     for (const launch::Launch &launch : variant.launches) {

@@ -23,8 +23,8 @@ llvm::Expected<Card> describeCard(int device);
 /// A plan's code on one device.
 class Module {
 public:
-  /// `image` is a cubin, or PTX that ends in a zero byte.
-  static llvm::Expected<Module> load(int device, const char *image, const launch::LaunchPlan &plan);
+  /// `image` is a cubin, or PTX that a zero byte follows.
+  static llvm::Expected<Module> load(int device, llvm::StringRef image, const launch::LaunchPlan &plan);
 
   int smCount() const { return smCount_; }
   /// `slots` has the address or the value of each parameter. It does not wait for the GPU.

@@ -5,6 +5,7 @@
 
 #include <cupti_activity.h>
 #include <cupti_pcsampling.h>
+#include <cupti_version.h>
 
 #include <algorithm>
 #include <cstring>
@@ -28,6 +29,11 @@ CUpti_BuffersCallbackCompleteFunc completeBuffer = nullptr;
 size_t launchesReported = 0;
 
 } // namespace
+
+CUptiResult cuptiGetVersion(uint32_t *version) {
+  *version = is("old-cupti") ? 24 : 26;
+  return CUPTI_SUCCESS;
+}
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind) {
   launchesReported = launches;

@@ -28,7 +28,6 @@ def test_a_machine_that_has_it_all_is_ready_and_launches_nothing(doctor, tmp_pat
 @pytest.mark.parametrize(
     ("trouble", "code", "missing", "words", "skipped"),
     [
-        ("old-driver", 3, "driver", "driver 580 or newer", ["GPU", "counters"]),
         ("no-device", 3, "GPU", "no GPU to run on", ["counters"]),
         ("no-permission", 0, "counters", "NVreg_RestrictProfilingToAdminUsers=0", []),
     ],
@@ -38,6 +37,14 @@ def test_only_the_cause_is_missing(doctor, trouble, code, missing, words, skippe
     assert [name for name, check in checks.items() if check["status"] == "missing"] == [missing]
     assert [name for name, check in checks.items() if check["status"] == "skipped"] == skipped
     assert words in checks[missing]["detail"]
+
+
+def test_a_driver_for_cuda_12_is_too_old_for_the_parts_of_13(doctor):
+    checks = doctor(trouble="old-driver", expect=3)
+    for name, cure in [("driver", "nvidia-cuda-nvrtc-cu12"), ("CUPTI", "nvidia-cuda-cupti-cu12")]:
+        assert checks[name]["status"] == "missing"
+        assert "driver 580 or newer" in checks[name]["detail"]
+        assert cure in checks[name]["detail"]
 
 
 def test_each_of_nvidias_parts_names_its_package(doctor, no_nvrtc):

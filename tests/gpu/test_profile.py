@@ -91,7 +91,7 @@ def test_an_input_of_the_wrong_shape_is_bad_usage_even_with_no_gpu(profile, tmp_
     ("trouble", "code", "words"),
     [
         ("no-device", 3, "no GPU to run on"),
-        ("old-driver", 3, "supports CUDA 12.4, but CUDA 13 is needed"),
+        ("old-driver", 3, "too new for the NVIDIA driver, which supports CUDA 12"),
         ("ampere", 3, "cannot run code for sm_90a; pass --target sm_80"),
         ("no-memory", 3, "cannot allocate 4 KiB"),
         ("crash", 3, "tl-runner ended without a reply"),

@@ -66,6 +66,11 @@ def test_it_launches_on_the_tensors_device_and_stream_and_loads_once_for_each_de
     assert (tmp_path / "log").read_text().count("load") == 2
 
 
+def test_a_cubin_too_new_for_the_driver_names_both_versions(failure):
+    words = failure("kernels.scaled(70)(OnGpu(0x1000, (70,)))", FAKE_GPU="old-driver")
+    assert "the cubin was made by CUDA 13.0, but the NVIDIA driver supports only CUDA 12.4" in words
+
+
 def test_sizes_strides_scalars_and_none_reach_the_kernel(calls, tmp_path):
     code = """
         kernel = kernels.add_rows.compile(columns=8, has_bias=False)

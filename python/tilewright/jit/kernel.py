@@ -49,16 +49,17 @@ def assemble(built: _native.Kernel) -> bytes:
 
 @functools.cache
 def find_nvrtc() -> None:
-    """With no toolkit, NVIDIA's wheels will do, and PyTorch for CUDA 13 brings them."""
-    if "TILEWRIGHT_CUDA_DIR" in os.environ:
+    """With none in the usual places, NVIDIA's wheels anywhere on Python's path will do. PyTorch brings them."""
+    if os.environ.get("TILEWRIGHT_CUDA_DIR"):
         return
-    with contextlib.suppress(TilewrightError):
-        _native.nvrtc_version()
-        return
-    for folder in sys.path:
-        if os.path.exists(os.path.join(folder, "nvidia/cu13/lib/libnvrtc.so.13")):
-            os.environ["TILEWRIGHT_CUDA_DIR"] = os.path.abspath(os.path.join(folder, "nvidia/cu13"))
+    wheels = [os.path.abspath(os.path.join(folder, "nvidia")) for folder in sys.path]
+    for folder in [None, *filter(os.path.isdir, wheels)]:
+        if folder:
+            os.environ["TILEWRIGHT_CUDA_DIR"] = folder
+        with contextlib.suppress(TilewrightError):
+            _native.nvrtc_version()
             return
+    os.environ.pop("TILEWRIGHT_CUDA_DIR", None)
 
 
 class JITKernel(Launchable):
