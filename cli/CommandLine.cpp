@@ -206,6 +206,23 @@ llvm::Error explain(const CLI::App &app, const CLI::ParseError &error, llvm::Arr
 
 } // namespace
 
+std::vector<ArgumentSyntax> syntaxOf(Command &command) {
+  CLI::App app;
+  ParserArguments arguments(app);
+  command.declare(arguments);
+  CommonFlags flags;
+  declareCommonFlags(app, flags, command);
+  std::vector<ArgumentSyntax> syntax;
+  for (const CLI::Option *option : app.get_options()) {
+    std::string names = option->get_name(/*positional=*/true, /*all_options=*/true);
+    auto each = llvm::split(names, ',');
+    syntax.push_back({{each.begin(), each.end()},
+                      option->get_items_expected_max() == 0 ? "" : option->get_type_name(),
+                      option->get_description()});
+  }
+  return syntax;
+}
+
 llvm::Expected<Invocation> parseCommandLine(int argc, const char *const *argv,
                                             llvm::ArrayRef<std::unique_ptr<Command>> commands) {
   CLI::App app("Checks, explains, compiles and profiles TileLang kernels.", "tl-analyze");

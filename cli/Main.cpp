@@ -1,6 +1,7 @@
 #include "analysis/Crash.h"
 #include "cli/Anatomy.h"
 #include "cli/CommandLine.h"
+#include "cli/Completion.h"
 #include "cli/Terminal.h"
 
 namespace tw::cli {
@@ -34,6 +35,7 @@ llvm::Expected<ExitCode> run(int argc, const char *const *argv) {
   commands.push_back(createExplainCommand());
   commands.push_back(createMcpCommand());
   commands.push_back(createDoctorCommand());
+  commands.push_back(createCompletionCommand(commands));
 
   llvm::Expected<Invocation> invocation = parseCommandLine(argc, argv, commands);
   if (!invocation)

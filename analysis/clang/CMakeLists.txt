@@ -17,3 +17,4 @@ tile_executable(tl-clang SOURCES Main.cpp Parse.cpp
   USES TileClangProtocol ${archives} LLVMOption LLVMTargetParser LLVMFrontendOpenMP LLVMFrontendHLSL LLVMFrontendDriver
        LLVMWindowsDriver LLVMProfileData LLVMMC LLVMCore LLVMBitReader LLVMObject LLVMPlugins)
 target_include_directories(tl-clang PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+set_source_files_properties(Main.cpp PROPERTIES COMPILE_DEFINITIONS TILEWRIGHT_VERSION="${PROJECT_VERSION}")

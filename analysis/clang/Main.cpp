@@ -27,7 +27,11 @@ void limitSelf() {
 
 } // namespace
 
-int main(int count, char **) {
+int main(int count, char **arguments) {
+  if (count == 2 && llvm::StringRef(arguments[1]) == "--version") {
+    llvm::outs() << "tl-clang " TILEWRIGHT_VERSION "\n";
+    return 0;
+  }
   auto input = count == 1 && isatty(STDIN_FILENO) == 0 ? llvm::MemoryBuffer::getSTDIN()
                                                        : std::make_error_code(std::errc::invalid_argument);
   if (!input) {

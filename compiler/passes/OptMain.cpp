@@ -45,6 +45,7 @@ int main(int argc, char **argv) {
   for (const passes::Pass &pass : passes::pipeline())
     named.getParser().addLiteralOption(pass.name, &pass, pass.summary);
   cl::HideUnrelatedOptions(category);
+  cl::SetVersionPrinter([](llvm::raw_ostream &out) { out << "tl-opt " TILEWRIGHT_VERSION "\n"; });
   if (!cl::ParseCommandLineOptions(argc, argv, "Runs Tilewright's passes on IR text\n", &llvm::errs()))
     return 2;
 

@@ -82,10 +82,15 @@ void answer(const Message &request) {
 } // namespace
 } // namespace tw::profiler
 
-int main(int argumentCount, char **) {
+int main(int argumentCount, char **arguments) {
   using namespace tw::profiler;
+  if (argumentCount == 2 && llvm::StringRef(arguments[1]) == "--version") {
+    llvm::outs() << "tl-runner " << releaseName() << '\n';
+    return 0;
+  }
   if (argumentCount > 1 || llvm::sys::Process::StandardInIsUserInput()) {
-    llvm::errs() << "tl-runner launches kernels for tl-analyze. It takes no arguments, and reads requests (protocol "
+    llvm::errs() << "tl-runner launches kernels for tl-analyze. It takes no arguments but --version, and reads "
+                    "requests (protocol "
                  << protocolVersion << ") on its standard input.\n";
     return 2;
   }
