@@ -1,5 +1,6 @@
 // Chooses the server's program and its environment, and says in the user's terms why there is none that runs.
 import * as os from "node:os";
+import * as path from "node:path";
 import * as vscode from "vscode";
 import type { Offer } from "../webview/shared/messages";
 import { fetchedCuda } from "./cuda";
@@ -15,10 +16,23 @@ const openRemote = { title: "Open a Remote Window", command: "tilewright.openRem
 const openSetting = { title: "Open Setting", command: "tilewright.openSettings", arguments: [pathSetting] };
 const cures: Record<Cure, Offer[]> = { remote: [openRemote, openSetting], setting: [openSetting] };
 
+function environments(): string[] {
+  const active = [process.env.VIRTUAL_ENV, process.env.CONDA_PREFIX].flatMap((top) => (top ? [`${top}/bin`] : []));
+  if (!vscode.workspace.isTrusted) {
+    return active;
+  }
+  const python = vscode.workspace.getConfiguration().get("tilewright.launch.python", "").trim();
+  const folders = vscode.workspace.workspaceFolders ?? [];
+  const own = folders.flatMap(({ uri }) => [".venv/bin", "venv/bin"].map((name) => path.join(uri.fsPath, name)));
+  return [path.dirname(python), ...own, ...active];
+}
+
 export async function findProgram(context: vscode.ExtensionContext): Promise<Program> {
   const found = await findServer({
     setting: vscode.workspace.getConfiguration().get(pathSetting, ""),
     extensionFolder: context.extensionPath,
+    version: (context.extension.packageJSON as { version: string }).version,
+    environments: environments(),
     homeFolder: os.homedir(),
     searchPath: process.env.PATH ?? "",
     platform: `${process.platform}-${process.arch}`,
@@ -28,7 +42,9 @@ export async function findProgram(context: vscode.ExtensionContext): Promise<Pro
     return { problem: tried.problem, offers: cures[tried.cure] };
   }
   const cuda = fetchedCuda(context);
-  return { command: tried.path, env: cuda === undefined ? process.env : { ...process.env, TILEWRIGHT_CUDA_DIR: cuda } };
+  const python = "python" in found ? { TILEWRIGHT_PYTHON: found.python } : {};
+  const env = { ...python, ...process.env, ...(cuda === undefined ? {} : { TILEWRIGHT_CUDA_DIR: cuda }) };
+  return { command: tried.path, env };
 }
 
 /** With no server to ask, this is how other Python files are left in peace. */

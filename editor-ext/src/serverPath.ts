@@ -1,4 +1,4 @@
-// Finds tl-lsp. Nothing in the open folder can choose which program runs.
+// Finds tl-lsp. Until the open folder is trusted, nothing in it can choose which program runs.
 import { execFile } from "node:child_process";
 import * as path from "node:path";
 import { promisify } from "node:util";
@@ -12,6 +12,10 @@ export interface Places {
   /** The value of `tilewright.serverPath`. */
   setting: string;
   extensionFolder: string;
+  /** The extension's release. */
+  version: string;
+  /** The `bin` folders of the Python environments in use. */
+  environments: string[];
   homeFolder: string;
   /** The value of PATH. */
   searchPath: string;
@@ -20,13 +24,21 @@ export interface Places {
 }
 
 export type Cure = "setting" | "remote";
-export type Lookup = { path: string } | { problem: string; cure: Cure };
+export type Lookup = { path: string; python?: string } | { problem: string; cure: Cure };
 
 async function isProgram(file: string): Promise<boolean> {
   return (await which(file, { nothrow: true })) !== null;
 }
 
-/** Tries the setting, else the bundled copy and then PATH. A setting that is wrong is never passed over. */
+async function isOfRelease(file: string, version: string): Promise<boolean> {
+  const answer = await promisify(execFile)(file, ["--version"], { timeout: 30_000 }).catch(() => undefined);
+  return answer?.stdout.trim() === `${serverName} ${version}`;
+}
+
+/**
+ * Tries the setting, else a Python environment's copy of this release, the bundled copy, PATH and pip's folder for the
+ * user. A setting that is wrong is never passed over.
+ */
 export async function findServer(places: Places): Promise<Lookup> {
   const setting = places.setting.trim();
   if (setting !== "") {
@@ -38,9 +50,14 @@ export async function findServer(places: Places): Promise<Lookup> {
       ? { path: file }
       : { problem: `tilewright.serverPath is "${setting}", which is not a program that can be run.`, cure: "setting" };
   }
+  for (const folder of places.environments.filter((each) => path.isAbsolute(each))) {
+    if (await isOfRelease(path.join(folder, serverName), places.version)) {
+      return { path: path.join(folder, serverName), python: path.join(folder, "python3") };
+    }
+  }
   const onPath = places.searchPath.split(path.delimiter).filter((folder) => path.isAbsolute(folder));
   const bundled = places.platform === bundledPlatform ? [path.join(places.extensionFolder, "bin")] : [];
-  for (const folder of [...bundled, ...onPath]) {
+  for (const folder of [...bundled, ...onPath, path.join(places.homeFolder, ".local/bin")]) {
     const file = path.join(folder, serverName);
     if (await isProgram(file)) {
       return { path: file };
@@ -60,7 +77,7 @@ export async function tryServer(file: string): Promise<Lookup> {
     const { code, stderr = "" } = error as { code?: unknown; stderr?: string };
     const reason = stderr.trim().split("\n")[0] ?? "";
     if (code === "ENOENT" || /GLIBC|CXXABI|loading shared librar/.test(reason)) {
-      const needs = "The compiler needs Linux with glibc 2.35 or later, such as Ubuntu 22.04 or Debian 12.";
+      const needs = "The compiler needs Linux with glibc 2.34 or later, such as Ubuntu 22.04, Debian 12 or RHEL 9.";
       return { problem: `${needs} ${elsewhere}${reason && ` (${reason})`}`, cure: "remote" };
     }
     return { problem: `${file} does not run: ${reason || `it ended with ${String(code)}`}.`, cure: "setting" };

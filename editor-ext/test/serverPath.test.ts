@@ -23,6 +23,8 @@ const onPath = install("usr");
 const everywhere: Places = {
   setting: chosen,
   extensionFolder: path.join(top, "extension"),
+  version: "1.2.3",
+  environments: [],
   homeFolder: top,
   platform: "linux-x64",
   searchPath: [path.join(top, "empty"), path.dirname(onPath)].join(path.delimiter),
@@ -39,6 +41,24 @@ void test("the setting wins, then the bundled copy, then PATH", async () => {
   assert.deepEqual(await findServer({ ...everywhere, setting: "~/my tools/tl-lsp" }), { path: chosen });
   assert.deepEqual(await findServer({ ...everywhere, setting: "" }), { path: bundled });
   assert.deepEqual(await findServer({ ...everywhere, setting: "", extensionFolder: top }), { path: onPath });
+});
+
+void test("an environment's server of this release comes before the bundled copy, and brings its Python", async () => {
+  const [older, same] = ["1.0.0", "1.2.3"].map((version) => {
+    const file = install(`${version}/bin`);
+    fs.writeFileSync(file, `#!/bin/sh\necho tl-lsp ${version}`);
+    return path.dirname(file);
+  }) as [string, string];
+  const find = (...environments: string[]) => findServer({ ...everywhere, setting: "", environments });
+  assert.deepEqual(await find(top, older, same), { path: `${same}/tl-lsp`, python: `${same}/python3` });
+  assert.deepEqual(await find(older, path.relative(process.cwd(), same)), { path: bundled });
+  assert.deepEqual(await findServer({ ...everywhere, environments: [same] }), { path: chosen });
+});
+
+void test("what pip or pipx installed for the user is found off PATH", async () => {
+  const places = { ...everywhere, setting: "", extensionFolder: top, searchPath: "", homeFolder: `${top}/home` };
+  const installed = install("home/.local/bin");
+  assert.deepEqual(await findServer(places), { path: installed });
 });
 
 void test("a wrong setting is reported, and no other server is used", async () => {
@@ -65,8 +85,8 @@ void test("a system that is too old is told apart from a program that fails", as
     fs.writeFileSync(file, script);
     return JSON.stringify(await tryServer(file));
   };
-  assert.match(await attempt("#!/bin/sh\necho version GLIBC_2.35 not found >&2; exit 1"), /glibc 2\.35.*"remote"/);
-  assert.match(await attempt("#!/no/such/loader"), /glibc 2\.35.*"remote"/);
+  assert.match(await attempt("#!/bin/sh\necho version GLIBC_2.35 not found >&2; exit 1"), /glibc 2\.34.*"remote"/);
+  assert.match(await attempt("#!/no/such/loader"), /glibc 2\.34.*"remote"/);
   assert.match(await attempt("#!/bin/sh\nexit 3"), /does not run: it ended with 3.*"setting"/);
   assert.match(await attempt("#!/bin/sh\n"), /^\{"path"/);
 });
