@@ -1,9 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 
-if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
-  find_program(CMAKE_C_COMPILER clang-22 REQUIRED)
-  find_program(CMAKE_CXX_COMPILER clang++-22 REQUIRED)
-endif()
+include(cmake/Prerequisites.cmake)
+tile_find_compiler()
 set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type")
 set(CMAKE_CXX_FLAGS_RELEASE "-O2" CACHE STRING "Release flags; assertions stay on")
 
@@ -13,6 +11,7 @@ list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Toolchain)
 include(Sanitizers)
 include(Mlir)
+tile_check_headers()
 include(Cuda)
 include(TileTargets)
 
@@ -25,3 +24,6 @@ add_subdirectory(python)
 add_subdirectory(tests/fuzz)
 add_subdirectory(tests/gpu)
 add_subdirectory(tests/unit)
+
+include(Portable)
+include(Install)

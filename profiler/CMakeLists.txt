@@ -12,8 +12,4 @@ if(TARGET TileCudaHeaders)
   target_link_options(tl-timer PRIVATE -fno-sanitize=all)
   set_target_properties(tl-timer PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
   add_dependencies(tl-runner tl-timer)
-  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND NOT TILEWRIGHT_SANITIZE)
-    # See runner/OlderLibc.cpp.
-    target_link_options(tl-runner PRIVATE -static-libstdc++ "LINKER:--exclude-libs,ALL,--wrap=hypot")
-  endif()
 endif()

@@ -4,7 +4,10 @@ set(grammarHash aab5b860d93dbf84b37fed532f7dacc0468ede5387d0c74911d68f964287662a
 set(grammarRoot "${PROJECT_SOURCE_DIR}/.deps/tree-sitter-python-${grammarVersion}")
 set(grammar "${grammarRoot}/package/src")
 if(NOT EXISTS "${grammar}/scanner.c")
-  find_program(NPM npm REQUIRED)
+  find_program(NPM npm)
+  if(NOT NPM)
+    tile_lacks(npm)
+  endif()
   message(STATUS "Fetching tree-sitter-python ${grammarVersion} with npm")
   file(MAKE_DIRECTORY "${grammarRoot}")
   execute_process(COMMAND "${NPM}" pack --silent tree-sitter-python@${grammarVersion}

@@ -12,15 +12,20 @@
 namespace tw::native {
 namespace {
 
-/// An installed package has them in its own `bin`, and a checkout in its build folder.
+/// The package is in PREFIX/lib/python3.N/site-packages, in a folder of pip's `--target`, or in a checkout.
 void findPrograms() {
   Dl_info module{};
   llvm::SmallString<128> path;
   if (dladdr(reinterpret_cast<void *>(findPrograms), &module) == 0 || llvm::sys::fs::real_path(module.dli_fname, path))
     return;
-  llvm::StringRef package = llvm::sys::path::parent_path(path);
-  llvm::StringRef checkout = llvm::sys::path::parent_path(llvm::sys::path::parent_path(package));
-  setProgramFolder((llvm::sys::fs::is_directory(package + "/bin") ? package + "/bin" : checkout + "/build/bin").str());
+  using llvm::sys::path::parent_path;
+  llvm::StringRef packages = parent_path(parent_path(path));
+  if (llvm::sys::fs::exists(packages + "/bin/tl-analyze"))
+    setProgramFolder((packages + "/bin").str());
+  else if (packages.ends_with("-packages"))
+    setProgramFolder((parent_path(parent_path(parent_path(packages))) + "/bin").str());
+  else
+    setProgramFolder((parent_path(packages) + "/build/bin").str());
 }
 
 PyObject *setCacheFolder(PyObject *, PyObject *folder) {

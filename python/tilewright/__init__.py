@@ -10,7 +10,7 @@ try:
     from ._launcher import version as _version
     from ._native import Kernel as _Kernel  # noqa: F401
 except ImportError as error:
-    raise ImportError(f"Tilewright needs Python 3.11 or later, and `./dev build` to have been run: {error}") from None
+    raise ImportError(f"Tilewright needs Python 3.11 or later, and in a checkout `./dev build`: {error}") from None
 
 from . import device, modelled, tracing
 from .aliasing import install

@@ -1,15 +1,17 @@
 """The binaries run where there is no LLVM, no CUDA and no environment."""
 
+import json
 import re
 import subprocess
 
 import pytest
 
-# What Debian 12 and Ubuntu 24.04 have with nothing installed.
-ALWAYS_THERE = {"ld-linux-x86-64", "libc", "libgcc_s", "libm", "libresolv", "libstdc++", "libz", "libzstd"}
+PROGRAMS = ["tl-analyze", "tl-clang", "tl-lsp", "tl-runner"]
+# What every manylinux system has.
+ALWAYS_THERE = {"ld-linux-x86-64", "libc", "libgcc_s", "libm", "libresolv", "libstdc++", "libz"}
 
 
-@pytest.mark.parametrize("program", ["tl-analyze", "tl-lsp", "tl-runner"])
+@pytest.mark.parametrize("program", PROGRAMS)
 def test_only_the_systems_own_libraries_are_linked(bin_dir, program):
     dynamic = subprocess.run(["readelf", "-d", bin_dir / program], capture_output=True, text=True, check=True).stdout
     needed = set(re.findall(r"\(NEEDED\).*\[(.+?)\.so", dynamic))
@@ -17,11 +19,19 @@ def test_only_the_systems_own_libraries_are_linked(bin_dir, program):
     assert needed <= ALWAYS_THERE
 
 
-@pytest.mark.parametrize("program", ["tl-analyze", "tl-clang", "tl-lsp", "tl-runner"])
-def test_the_libraries_of_ubuntu_22_04_are_new_enough(bin_dir, program):
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_the_libraries_of_rhel_9_are_new_enough(bin_dir, program):
     versions = subprocess.run(["readelf", "-V", bin_dir / program], capture_output=True, text=True, check=True).stdout
-    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", versions))) <= 35
-    assert max(map(int, re.findall(r"GLIBCXX_3\.4\.(\d+)", versions)), default=0) <= 30
+    assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", versions))) <= 34
+    assert max(map(int, re.findall(r"GLIBCXX_3\.4\.(\d+)", versions)), default=0) <= 29
+
+
+@pytest.mark.parametrize("program", [*PROGRAMS, "tl-opt"])
+def test_each_says_the_release_of_the_extension(bin_dir, root, tool_env, program):
+    release = json.loads((root / "editor-ext/package.json").read_text())["version"]
+    assert (
+        subprocess.check_output([bin_dir / program, "--version"], env=tool_env, text=True) == f"{program} {release}\n"
+    )
 
 
 def test_check_needs_no_environment(bin_dir, root, tool_env, tmp_path):
