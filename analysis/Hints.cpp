@@ -24,6 +24,8 @@ std::string describeSource(const language::KernelValue &value, const std::string
 llvm::StringRef describeLimit(const Occupancy &occupancy) {
   if (occupancy.limit == "shared")
     return "shared memory";
+  if (occupancy.limit == "tmem")
+    return "tensor memory";
   return occupancy.limit == "blocks" ? "the SM's block slots" : occupancy.limit;
 }
 

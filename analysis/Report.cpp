@@ -10,7 +10,11 @@ llvm::StringRef nameOf(Status status) {
 }
 
 Occupancy LaunchReport::occupancy(const Gpu &gpu) const {
-  return computeOccupancy(gpu, std::max(summary.threads, 1), summary.sharedBytes, registers());
+  Occupancy most = computeOccupancy(gpu, std::max(summary.threads, 1), summary.sharedBytes, registers());
+  // A further block would be started, and then wait for its columns.
+  if (summary.tmemColumns * most.blocksPerSm > tmemColumns)
+    return {static_cast<int>(tmemColumns / summary.tmemColumns), "tmem"};
+  return most;
 }
 
 } // namespace tw::analysis

@@ -20,7 +20,7 @@ NON_PORTABLE_CLUSTER_SIZE_ALLOWED = 14
 PORTABLE_CLUSTER_BLOCKS = 8
 MAP_TYPES = {
     **{"int16": 1, "uint16": 1, "uint32": 2, "int32": 3, "uint64": 4, "int64": 5},
-    **{"float16": 6, "float32": 7, "tfloat32": 7, "float64": 8, "bfloat16": 9},
+    **{"float16": 6, "float32": 7, "tfloat32": 7, "float64": 8, "bfloat16": 9, "float4_e2m1fn": 14},
 }
 MAP_BYTE_TYPE = 0
 MAP_SWIZZLES = {0: 0, 32: 1, 64: 2, 128: 3}

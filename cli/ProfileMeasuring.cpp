@@ -33,6 +33,7 @@ profiler::LaunchShape shapeOf(const launch::ResolvedLaunch &launch, const analys
                               .blocks = launch.grid[0] * launch.grid[1] * launch.grid[2],
                               .threads = launch.threads,
                               .sharedBytes = launch.sharedBytes};
+  std::optional<Occupancy> byColumns;
   // The report describes the first variant, whose launches the others repeat under other names.
   for (const launch::Variant &variant : kernel.plan.variants)
     for (auto [each, report] : llvm::zip(variant.launches, kernel.report.launches))
@@ -40,12 +41,16 @@ profiler::LaunchShape shapeOf(const launch::ResolvedLaunch &launch, const analys
         shape.line = profiler::lineOf(report.summary.origin.range);
         shape.sharedBytes = std::max(shape.sharedBytes, report.summary.sharedBytes);
         shape.registers = report.registers();
+        if (Occupancy planned = report.occupancy(*kernel.report.gpu); planned.limit == "tmem")
+          byColumns = planned;
       }
   if (auto found = resources.find(launch.kernel); found != resources.end()) {
     shape.registers = found->second.registers;
     shape.spillBytes = found->second.spillBytes;
   }
   Occupancy occupancy = computeOccupancy(*kernel.report.gpu, shape.threads, shape.sharedBytes, shape.registers);
+  if (byColumns && byColumns->blocksPerSm < occupancy.blocksPerSm)
+    occupancy = *byColumns;
   shape.blocksPerSm = occupancy.blocksPerSm;
   shape.occupancyLimit = occupancy.limit;
   return shape;

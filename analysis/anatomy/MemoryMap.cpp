@@ -1,7 +1,7 @@
 #include "analysis/anatomy/Outline.h"
 #include "facts/Indices.h"
 #include "facts/RegisterLifetimes.h"
-#include "ir/Blackwell.h"
+#include "ir/BlackwellForms.h"
 #include "ir/Location.h"
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
@@ -19,6 +19,11 @@ bool isVariable(Value root) { return tile::bufferTypeOf(root).getRank() == 0; }
 
 /// Adds the columns of its allocation's first slot that an access to tensor memory may reach.
 void markColumns(tile::RegionOp region, facts::Indices &indices, std::set<int64_t> &columns) {
+  if (tile::AllocOp alloc = facts::allocOf(region); blackwell::foldsOf(alloc) != 1) {
+    for (int64_t column = 0; column < std::min<int64_t>(blackwell::slotColumnsOf(alloc), tmemColumns); ++column)
+      columns.insert(column);
+    return;
+  }
   constexpr int64_t columnBits = 32;
   tile::BufferType type = region.getBufferType();
   SmallVector<int64_t, 3> low, high;
@@ -233,8 +238,7 @@ private:
     std::vector<MemoryMap::Span> spans;
     for (int64_t slot = 0; slot < planned.slots; ++slot)
       for (int64_t column : columns) {
-        column +=
-            static_cast<int64_t>(alloc.getOffset().value_or(0)) + slot * blackwell::TmemShape(alloc.getType()).columns;
+        column += static_cast<int64_t>(alloc.getOffset().value_or(0)) + slot * blackwell::slotColumnsOf(alloc);
         if (spans.empty() || spans.back().firstColumn + spans.back().columns != column)
           spans.push_back({column, 0});
         ++spans.back().columns;

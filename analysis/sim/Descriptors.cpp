@@ -56,6 +56,9 @@ bool hasTypes(const Product &product, MmaKind kind) {
 }
 
 bool hasShape(const Product &product, const TensorMma &mma) {
+  // Only `.ws` has 32 rows.
+  if (product.rows == 32)
+    return !mma.isPair && !isScaled(mma.kind) && llvm::is_contained({64, 128, 256}, product.columns);
   int blocks = mma.isPair ? 2 : 1;
   bool takesWiderSteps = (mma.kind == MmaKind::I8 && (mma.isPair || product.columns > 32)) ||
                          (product.b.isTransposed && bytesOf(product.b.type.dtype) == 1);
@@ -125,7 +128,7 @@ int64_t SharedMatrix::acrossLines(int group, int k) const {
 }
 
 llvm::Expected<Product> Product::decode(uint32_t descriptor, const TensorMma &mma) {
-  // What is reserved, or is only for sparse matrices, saturation, `.ws` or a K of 96.
+  // What is reserved, or is only for sparse matrices, saturation, shifts of `.ws` or a K of 96.
   uint32_t unusedBits = isScaled(mma.kind) ? 0x8700004f : 0xe080004f;
   if ((descriptor & unusedBits) != 0)
     return problem("has stray bits in its instruction descriptor {0:x8}", descriptor);

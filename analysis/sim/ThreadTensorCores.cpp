@@ -16,7 +16,7 @@ constexpr Bits scaleAddressMask = 0x3fffffff;
 
 } // namespace
 
-/// The part of a product that one set of a block's lanes computes: the manual's layouts A, B, D and F.
+/// The part of a product that one set of a block's lanes computes: the manual's layouts A, B, D, F and G.
 struct ThreadMachine::Share {
   const TensorMma &mma;
   const Product &product;
@@ -138,12 +138,16 @@ bool ThreadMachine::issue(Warp &warp, int lane, const TensorMma &mma) {
   llvm::SmallVector<ThreadMachine *, 2> blocks = reachBlocks(warp, lane, mma.isPair);
   Stamp stamp = issueProduct(warp, lane);
   int count = mma.isPair ? 2 : 1;
-  std::vector<Factor> halves;
+  // With 32 rows, each quarter of the columns takes the next 32 lanes.
+  int partsOfBlock = product->rows == warpSize ? warpsPerGroup : 1;
+  int lines = product->columns / count / partsOfBlock;
+  std::vector<Factor> parts;
   for (ThreadMachine *block : blocks)
-    if (std::optional<Factor> half = block->readSharedFactor(
-            warp, lane, stamp, SharedMatrix::ofTcgen05(warp.team.get(mma.b, lane).bits), product->b.type, 0,
-            product->columns / count, instructionDepthBytes, product->b.isTransposed))
-      halves.push_back(std::move(*half));
+    for (int index = 0; index < partsOfBlock && !hasFault(); ++index)
+      if (std::optional<Factor> part = block->readSharedFactor(
+              warp, lane, stamp, SharedMatrix::ofTcgen05(warp.team.get(mma.b, lane).bits), product->b.type,
+              index * lines, lines, instructionDepthBytes, product->b.isTransposed))
+        parts.push_back(std::move(*part));
   if (hasFault())
     return false;
   int rows = product->rows / count;
@@ -154,9 +158,9 @@ bool ThreadMachine::issue(Warp &warp, int lane, const TensorMma &mma) {
     return false;
   }
   if (mma.isPair && !isFolded)
-    halves = {Factor::join(halves[0], halves[1])};
+    parts = {Factor::join(parts[0], parts[1])};
   for (ThreadMachine *block : blocks)
-    for (auto [index, b] : llvm::enumerate(halves))
+    for (auto [index, b] : llvm::enumerate(parts))
       if (!block->computeShare(
               warp, lane,
               {mma, *product, stamp, rows, firstLane + static_cast<int>(index) * rows, static_cast<int>(b.lines())}, b))

@@ -19,6 +19,14 @@ int64_t boxBytesOf(const launch::ResolvedTensorMap &map) {
   return std::accumulate(map.box.begin(), map.box.end(), int64_t{bytesOf(map.dtype)}, std::multiplies());
 }
 
+/// `CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN16B`: sixteen elements take 8 bytes of the tensor, and the first half of a chunk.
+bool hasGaps(const launch::ResolvedTensorMap *map) { return map != nullptr && isSubByte(map->dtype); }
+
+/// `.tile::gather4` and `.tile::scatter4` take a box of one row, and then a column and four rows.
+bool isOfFourRows(const launch::ResolvedTensorMap &map, llvm::ArrayRef<int64_t> corner) {
+  return corner.size() == 5 && map.box.size() == 2 && map.box.back() == 1;
+}
+
 /// The part of a chunk that is inside the tensor. It starts where the chunk does, since boxes start on a chunk.
 struct Span {
   int64_t offset = 0;
@@ -27,11 +35,17 @@ struct Span {
 
 /// `position` counts bytes through the dense box.
 Span locateInTensor(const launch::ResolvedTensorMap &map, llvm::ArrayRef<int64_t> corner, int64_t position) {
+  if (isOfFourRows(map, corner))
+    return locateInTensor(map, {corner[0], corner[1 + position / rowBytesOf(map)]}, position % rowBytesOf(map));
   int64_t elementBytes = bytesOf(map.dtype);
   int64_t offset = corner[0] * elementBytes + position % rowBytesOf(map);
   int64_t bytes = std::min<int64_t>(map.sizes[0] * elementBytes - offset, chunkBytes);
   if (offset < 0 || bytes <= 0)
     return {};
+  if (hasGaps(&map)) {
+    offset /= 2;
+    bytes /= 2;
+  }
   int64_t row = position / rowBytesOf(map);
   for (size_t axis = 1; axis < corner.size(); row /= map.box[axis++]) {
     int64_t index = corner[axis] + row % map.box[axis];
@@ -64,18 +78,20 @@ std::optional<ThreadMachine::Transfer> ThreadMachine::planBox(const Warp &warp, 
   };
   const launch::ResolvedTensorMap &map = launch_.tensorMaps[box.map - launch_.parameters.size()];
   auto corner = llvm::map_to_vector<5>(box.coordinates, [&](Register index) { return warp.team.integer(index, lane); });
-  if (corner.size() != map.box.size())
+  if (corner.size() != map.box.size() && !isOfFourRows(map, corner))
     return problem(llvm::formatv("has {0} coordinates for a map of {1} axes", corner.size(), map.box.size()));
   if (int64_t offset = warp.team.integer(tma.sharedOffset, lane); offset % sharedAlignment != 0)
     return problem(llvm::formatv("has its box at shared byte {0}, not a multiple of {1}", offset, sharedAlignment));
   if (int64_t start = corner[0] * bytesOf(map.dtype); start % chunkBytes != 0)
     return problem(llvm::formatv("starts {0} bytes into a row, not a multiple of {1}", start, chunkBytes));
+  if (hasGaps(&map) && (!tma.barrierOffset || corner[0] % 128 != 0))
+    return problem("moves 4-bit elements with gaps, which only a load from a multiple of 128 columns does");
   if (!tma.barrierOffset && std::ranges::min(corner) < 0)
     return problem("has a negative coordinate, which only a load may have");
   if (map.swizzleBytes != 0 && rowBytesOf(map) != map.swizzleBytes)
     return problem(llvm::formatv("has rows of {0} bytes under a swizzle of {1}, whose layout the manual does not give",
                                  rowBytesOf(map), map.swizzleBytes));
-  return Transfer{map.parameter, boxBytesOf(map), &map, std::move(corner)};
+  return Transfer{map.parameter, boxBytesOf(map) * (isOfFourRows(map, corner) ? 4 : 1), &map, std::move(corner)};
 }
 
 std::optional<ThreadMachine::Transfer> ThreadMachine::planRun(const Warp &warp, int lane, const Tma::Run &run) {
@@ -133,7 +149,8 @@ bool ThreadMachine::receive(const Warp &warp, int lane, const Tma &tma, const Tr
   if (!owner->checkRace(warp, lane,
                         {Kind::Read, warp.thread(lane), stamp, warp.team.position(),
                          warp.team.integer(*tma.barrierOffset, lane), mbarrierBytes}) ||
-      !move(warp, lane, tma, transfer, stamp) || !count(warp.team, lane, barrier->counts, false, -transfer.bytes))
+      !move(warp, lane, tma, transfer, stamp) ||
+      !count(warp.team, lane, barrier->counts, false, -transfer.bytes / (hasGaps(transfer.map) ? 2 : 1)))
     return false;
   barrier->lastLoad = {stamp, warp.team.position()};
   if (&warp == &warps_[warp.index])

@@ -24,8 +24,7 @@ int64_t positionOfWord(ScaleLayout layout, int64_t size, int64_t width, int64_t 
   int64_t words = std::max<int64_t>(size / lines, 1);
   if (layout == ScaleLayout::Rows)
     return line * words + number % words;
-  return (line / chunkWords * words + number % words) * chunkWords + line % chunkLines * lineWords +
-         line % chunkWords / chunkLines;
+  return number % words * lines + line % chunkLines * (lines / chunkLines) + line / chunkLines;
 }
 
 } // namespace

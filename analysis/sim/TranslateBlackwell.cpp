@@ -1,7 +1,8 @@
 // The part of each translator that knows the blackwell dialect.
 #include "analysis/sim/TranslateHolders.h"
 #include "analysis/sim/TranslateMatrix.h"
-#include "ir/Blackwell.h"
+#include "ir/BlackwellForms.h"
+#include "ir/Scalars.h"
 
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -102,7 +103,9 @@ std::optional<threads::BlackwellOp> ThreadMatrixTranslator::convertBlackwell(Ope
       .Case([](blackwell::FenceOp fence) { return TensorFence{fence.getAfter()}; })
       .Case([&](blackwell::MmaOp mma) -> Converted {
         std::optional<MmaKind> kind = parseKind(mma.getKind());
-        if (!kind)
+        // Of the forms of `.ws`, the machine has that of 32 rows, which it knows by bits 24 to 28 of the descriptor.
+        bool has32Rows = (ir::constantOf(mma.getInstruction()).value_or(0) >> 24 & 31) == 2;
+        if (!kind || has32Rows != mma->hasAttr(blackwell::stationaryAttr))
           return std::nullopt;
         return TensorMma{use(mma.getD()),
                          use(mma.getA()),

@@ -1,4 +1,4 @@
-"""Every kernel of upstream's five folders for Blackwell, with its example's own tiles and the smallest useful sizes."""
+"""Every kernel of upstream's examples for Blackwell, with its example's own tiles and the smallest useful sizes."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -84,6 +84,9 @@ def _scaled_gemms() -> Iterator[Case]:
             {**tile, **groups},
             partial(problems.mxfp8_grouped, sizes=(256, 384), n=256, k=1024),
         )
+    mixed = partial(problems.mxfp8_gemm, m=256, n=8192, k=256, is_transposed=True, a_is_fp4=True)
+    sizes: Values = {"M": 256, "N": 8192, "K": 256, "out_dtype": "bfloat16"}
+    yield Case("deepseek_v4/fp8_fp4_gemm_1d1d_sm100", "fp8_fp4_gemm_1d1d_persistent", sizes, mixed)
     kernel = "sm120_nvfp4_blockscaled_gemm"
     make_nvfp4 = partial(problems.nvfp4_gemm, m=256, n=128, k=768)
     yield Case(f"gemm_sm120/{kernel}", kernel, {"M": 256, "N": 128, "K": 768}, make_nvfp4, target="sm_120")

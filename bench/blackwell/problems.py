@@ -66,16 +66,22 @@ def stream_k(rng: Generator, m: int, n: int, k: int, pairs: int, split_tiles: in
     return problem
 
 
-def _mxfp8(rng: Generator, lines: int, k: int) -> tuple[Array, Array, Array]:
+def _fp4(rng: Generator, lines: int, k: int) -> tuple[Array, Array]:
+    """Two elements to a byte, and their values."""
+    codes = rng.integers(0, 16, (lines, k), dtype=np.uint8)
+    return codes[:, 0::2] | codes[:, 1::2] << 4, FLOAT4_VALUES[codes]
+
+
+def _mxfp8(rng: Generator, lines: int, k: int, is_fp4: bool = False) -> tuple[Array, Array, Array]:
     """Elements, their values, and words of four scales for 128 elements each: the first word of every line first."""
-    elements = normal(rng, (lines, k), FLOAT8)
+    elements, numbers = _fp4(rng, lines, k) if is_fp4 else (normal(rng, (lines, k), FLOAT8),) * 2
     exponents = rng.integers(124, 131, (lines, -(-k // 512) * 4), dtype=np.uint8)
-    values = wide(elements) * np.exp2(wide(exponents) - 127).repeat(128, axis=1)[:, :k]
+    values = wide(numbers) * np.exp2(wide(exponents) - 127).repeat(128, axis=1)[:, :k]
     return elements, values, np.ascontiguousarray(exponents.view(np.uint32).T).ravel()
 
 
-def mxfp8_gemm(rng: Generator, m: int, n: int, k: int, is_transposed: bool) -> Problem:
-    (a, a_values, a_scales), (b, b_values, b_scales) = _mxfp8(rng, m, k), _mxfp8(rng, n, k)
+def mxfp8_gemm(rng: Generator, m: int, n: int, k: int, is_transposed: bool, a_is_fp4: bool = False) -> Problem:
+    (a, a_values, a_scales), (b, b_values, b_scales) = _mxfp8(rng, m, k, a_is_fp4), _mxfp8(rng, n, k)
     return Problem([a, _lines_of(b, is_transposed), a_scales, b_scales], {"out0": a_values @ b_values.T})
 
 
@@ -89,13 +95,13 @@ def mxfp8_grouped(rng: Generator, sizes: tuple[int, ...], n: int, k: int) -> Pro
 
 def _nvfp4(rng: Generator, lines: int, k: int) -> tuple[Array, Array, Array]:
     """The same for fp4 with an e4m3 scale for 16 elements. For each 128 lines, each word of theirs is a run of 128."""
-    codes = rng.integers(0, 16, (lines, k), dtype=np.uint8)
+    elements, numbers = _fp4(rng, lines, k)
     scales = rng.uniform(0.25, 2, (lines, k // 16)).astype(np.float32).astype(FLOAT8)
-    values = FLOAT4_VALUES[codes] * wide(scales).repeat(16, axis=1)
+    values = numbers * wide(scales).repeat(16, axis=1)
     words = np.empty((lines // 128, k // 64, 128), np.uint32)
     for line, own in enumerate(scales.view(np.uint32)):
         words[line // 128, :, line % 32 * 4 + line % 128 // 32] = own
-    return codes[:, 0::2] | codes[:, 1::2] << 4, values, words.reshape(-1, 4)
+    return elements, values, words.reshape(-1, 4)
 
 
 def nvfp4_gemm(rng: Generator, m: int, n: int, k: int) -> Problem:

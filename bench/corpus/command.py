@@ -19,7 +19,7 @@ from bench.corpus.survey import CRASHED, Checker, Corpus, Kernel
 from bench.ours import DEFAULT_PROGRAM, CompileError, positive
 from bench.table import print_table
 
-TARGETS = ["sm_80", "sm_86", "sm_89", "sm_90a", "sm_120"]
+TARGETS = ["sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_120"]
 FAULTS = ["needs values", "unsupported", "false error", "crash"]
 OUTCOMES = ["compiled", "true error", "needs another card", *FAULTS]
 

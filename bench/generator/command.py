@@ -23,7 +23,7 @@ def _parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     add("count", type=positive, help="how many programs")
     add("--first", type=int, default=0, metavar="SEED", help="the first seed (default: %(default)s)")
     add("--on", nargs="+", choices=["tile", "sim", "gpu"], default=["tile", "sim"], help="(default: tile sim)")
-    add("--target", nargs="+", choices=sorted(set(TARGETS)), help="targets that the seeds take in turn")
+    add("--target", nargs="+", choices=sorted({*TARGETS, "sm_100a"}), help="targets that the seeds take in turn")
     add("--jobs", type=positive, default=os.cpu_count(), help="programs at once (default: %(default)s)")
     add("--keep", type=Path, metavar="DIR", help="keep each failing program here, with its inputs and its command")
     add("--tl-analyze", type=Path, default=DEFAULT_PROGRAM, metavar="PATH")

@@ -20,7 +20,7 @@ NEIGHBOURS_REMAINDER = 6
 def _add_launch(program: Program, random: Random) -> bool:
     b = Builder(program, random)
     is_chain = program.seed % 8 == CHAIN_REMAINDER
-    if program.target == "sm_90a" and (is_chain or program.seed % 16 == NEIGHBOURS_REMAINDER):
+    if program.target in ("sm_90a", "sm_100a") and (is_chain or program.seed % 16 == NEIGHBOURS_REMAINDER):
         (chains.chain if is_chain else neighbours.neighbours)(b)
         elements.store_latest(b, 3)
         b.finish()

@@ -33,6 +33,7 @@ FAST_PATHS = {
 SCHEDULES = {
     "gemms in flight": r"thread\.wait gemms [1-9]",
     "automatic multicast": r"thread\.at_peer",
+    "tcgen05": r"blackwell\.mma ",
     "TMA reduce": r"thread\.tma_store.*combiner",
     "warp groups in turns": r"thread\.named_barrier.*arrivesOnly",
 }

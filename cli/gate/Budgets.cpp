@@ -33,7 +33,7 @@ bool checkBudgets(analysis::KernelReport &kernel, const language::Configuration 
       report(*budget.spillBytes, llvm::formatv("this launch spills {0} bytes a thread, and its budget is {1}",
                                                launch.ptxas->spillBytes, budget.spillBytes->value));
     // An estimate of the registers proves nothing, but what does not fit with a few of them cannot fit with more.
-    Occupancy occupancy = launch.ptxas
+    Occupancy occupancy = launch.ptxas || launch.occupancy(*kernel.gpu).limit == "tmem"
                               ? launch.occupancy(*kernel.gpu)
                               : computeOccupancy(*kernel.gpu, launch.summary.threads, launch.summary.sharedBytes, 8);
     if (budget.blocksPerSm && occupancy.blocksPerSm < budget.blocksPerSm->value)

@@ -1,6 +1,7 @@
 #include "cuda/PrintBlackwell.h"
 
 #include "cuda/PrintThread.h"
+#include "ir/BlackwellForms.h"
 
 using namespace mlir;
 
@@ -12,11 +13,13 @@ int blocksOf(Operation *op) { return op->hasAttr("pair") ? 2 : 1; }
 std::string defineTcgen05(Prelude &prelude, blackwell::MmaOp op) {
   bool isShared = op.getA().getType().isInteger(64);
   bool isScaled = !op.getScales().empty();
-  std::string name = llvm::formatv("tcgen05_{0}{1}_{2}s_{3}", op.getKind(),
+  bool isStationary = op->hasAttr(blackwell::stationaryAttr);
+  std::string name = llvm::formatv("tcgen05_{0}{1}_{2}s_{3}{4}", op.getKind(),
                                    isScaled ? "_" + std::to_string(op.getScaleVector()) + "x" : "",
-                                   isShared ? 's' : 't', blocksOf(op));
+                                   isShared ? 's' : 't', blocksOf(op), isStationary ? "_ws" : "");
   return prelude.define(name, [&] {
-    std::string instruction = llvm::formatv("tcgen05.mma.cta_group::{0}.kind::{1}", blocksOf(op), op.getKind());
+    std::string instruction =
+        llvm::formatv("tcgen05.mma{0}.cta_group::{1}.kind::{2}", isStationary ? ".ws" : "", blocksOf(op), op.getKind());
     if (isScaled)
       instruction += std::string(".block_scale") + (op.getScaleVector() == 1   ? ""
                                                     : op.getScaleVector() == 2 ? ".block32"

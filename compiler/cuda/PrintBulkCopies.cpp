@@ -1,6 +1,6 @@
 // What TMA copies: boxes of a tensor map, and runs of bytes.
 #include "cuda/PrintThread.h"
-#include "ir/Blackwell.h"
+#include "ir/BlackwellForms.h"
 
 using namespace mlir;
 
@@ -13,11 +13,13 @@ struct BoxCopy {
   std::string instruction;
   bool hasBarrier = false; ///< It is then %2.
   bool isLeaders = false;  ///< The barrier is that of the cluster's first block.
+  bool isOfRows = false;   ///< The coordinates are a column and four rows of a matrix.
 };
 
 std::string defineBoxCopy(Prelude &prelude, const BoxCopy &copy, size_t rank) {
   prelude.use("tma");
-  std::string name = llvm::formatv("{0}{1}d", copy.name, rank);
+  size_t axes = copy.isOfRows ? 2 : rank;
+  std::string name = llvm::formatv("{0}{1}d", copy.name, axes);
   return prelude.define(name, [&] {
     std::string parameters = copy.hasBarrier ? ", int barrier" : "";
     std::string inputs = copy.hasBarrier ? R"(, "r"(sharedAddress(barrier)))" : "";
@@ -33,7 +35,7 @@ std::string defineBoxCopy(Prelude &prelude, const BoxCopy &copy, size_t rank) {
     }
     std::string box = "[%1, {" + llvm::join(coordinates, ", ") + "}]";
     return "TW_DEVICE void " + name + "(const TensorMap &map, int offset" + parameters + ") {\n  asm volatile(\"cp." +
-           llvm::formatv(copy.instruction.c_str(), rank, box).str() +
+           llvm::formatv(copy.instruction.c_str(), axes, box).str() +
            ";\"\n      :: \"r\"(sharedAddress(offset)), \"l\"(&map)" + inputs + " : \"memory\");\n}\n";
   });
 }
@@ -44,6 +46,10 @@ BoxCopy describe(thread::TmaLoadOp load) {
     return {"tmaLoadInPair",
             "async.bulk.tensor.{0}d.cta_group::2.shared::cluster.global.mbarrier::complete_tx::bytes [%0], {1}, [%2]",
             true, true};
+  if (load->hasAttr(blackwell::rowAttr))
+    return {"tmaGather",
+            "async.bulk.tensor.{0}d.shared::cta.global.tile::gather4.mbarrier::complete_tx::bytes [%0], {1}, [%2]",
+            true, false, true};
   if (load.getMulticast() == 0)
     return {"tmaLoad", "async.bulk.tensor.{0}d.shared::cta.global.mbarrier::complete_tx::bytes [%0], {1}, [%2]", true};
   return {"tmaMulticast" + blocks + "_",
@@ -54,6 +60,10 @@ BoxCopy describe(thread::TmaLoadOp load) {
 }
 
 BoxCopy describe(thread::TmaStoreOp store) {
+  if (store->hasAttr(blackwell::rowAttr))
+    return {.name = "tmaScatter",
+            .instruction = "async.bulk.tensor.{0}d.global.shared::cta.tile::scatter4.bulk_group {1}, [%0]",
+            .isOfRows = true};
   if (store.getCombiner() == tile::Combiner::Replace)
     return {"tmaStore", "async.bulk.tensor.{0}d.global.shared::cta.bulk_group {1}, [%0]"};
   std::string operation =

@@ -12,6 +12,8 @@ namespace {
 constexpr size_t bytesOnALine = 28;
 
 std::string mapTypeOf(DType dtype) {
+  if (dtype == DType::Float4E2M1)
+    return "CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN16B";
   dtype = holderOf(dtype);
   std::string name = bytesOf(dtype) == 1 ? "UINT8" : dtype == DType::Int16 ? "UINT16" : nameOf(dtype).upper();
   return "CU_TENSOR_MAP_DATA_TYPE_" + name;

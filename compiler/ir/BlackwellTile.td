@@ -1,7 +1,7 @@
 // What authors and schedules do with tensor memory, in tile IR.
 //
 // A buffer in tensor memory is a `tile.alloc` of scope `tmem`, with 64 rows or a multiple of 128; Blackwell.h says
-// where its elements lie. Planning sets its `offset`, in columns, and perhaps `slots`. A `tile.view` of one is the same
+// where its elements lie, unless it is folded as BlackwellForms.h says. Planning sets its `offset`, in columns, and perhaps `slots`. A `tile.view` of one is the same
 // lanes and columns, from `blackwell.column` on if it has that attribute. The front end reads and writes such buffers
 // only with `tile.copy` and `tile.fill`, which are complete when the next op starts, and with the ops below.
 //

@@ -1,6 +1,6 @@
 #include "language/Buffers.h"
 
-#include "ir/Blackwell.h"
+#include "ir/BlackwellForms.h"
 #include "language/Api.h"
 #include "language/Tracer.h"
 #include "language/api/Vectors.h"
@@ -137,6 +137,9 @@ std::optional<Value> Buffer::attribute(Interpreter &python, StringRef member) {
     return hostTuple(python, shapeInVectors(Exprs(python), *this));
   if (member == "strides")
     return hostTuple(python, strides.empty() ? denseStrides(python, shape) : strides);
+  if (member == "dtype" && dtype == DType::Float4E2M1 && lifetime->isOpen &&
+      value.getDefiningOp()->hasAttr(blackwell::unpackedAttr))
+    return dtypeObject(python, "float4_e2m1_unpacked");
   if (member == "dtype" || member == "name")
     return member == "name" ? python.string(name) : dtypeObject(python, vectorName(dtype, lanes));
   if (member == "data")

@@ -24,6 +24,8 @@ std::pair<StringRef, int> splitLanes(StringRef name) {
 
 int bitsInName(StringRef name) {
   int bits = 0;
+  if (name == "float4_e2m1_unpacked")
+    return 8;
   if (name.drop_until(llvm::isDigit).consumeInteger(10, bits))
     return name == "bool" ? 8 : 64;
   return bits;
@@ -95,7 +97,9 @@ Lanes lanesArgument(Call &call, StringRef parameter, DType fallback) {
   else if (!name)
     call.mismatch(parameter, "a dtype");
   else if (!parseDType(element))
-    call.fail(Code::Unsupported, parameter, "the dtype " + *name + " is not supported");
+    call.fail(Code::Unsupported, parameter,
+              "the dtype " + *name +
+                  (element == "float4_e2m1_unpacked" ? " is supported only in `T.alloc_shared`" : " is not supported"));
   return {parseDType(element).value_or(fallback), count};
 }
 

@@ -35,7 +35,7 @@ NameSupport supportOf(Interpreter &python, StringRef name) {
   if (auto *dtype = value.as<DTypeObject>()) {
     StringRef element = StringRef(dtype->name).split('x').first;
     support.isDType = element != "handle";
-    support.isSupported = !support.isDType || parseDType(element);
+    support.isSupported = !support.isDType || parseDType(element) || element == "float4_e2m1_unpacked";
   } else if (auto *native = value.as<python::Native>()) {
     support.signature = native->builtin.signature.str();
     support.takesBrackets = (native->builtin.flags & python::Builtin::CalledBySubscript) != 0;

@@ -21,7 +21,11 @@ bool isEncodable(const ResolvedTensorMap &map) {
   if (axes == 0 || axes > maxMapAxes || map.box.size() != axes || map.strideBytes.size() != axes - 1)
     return false;
   int64_t rowBytes = int64_t{map.box.front()} * bytesOf(map.dtype);
-  auto isStride = [](int64_t bytes) { return bytes >= 0 && bytes < mapStrideLimit && bytes % mapAlignment == 0; };
+  // A map of fp4 is `16U4_ALIGN16B`, under which each element has a byte of shared memory.
+  int alignment = isSubByte(map.dtype) ? 2 * mapAlignment : mapAlignment;
+  if (isSubByte(map.dtype) && (map.box.front() != 128 || map.sizes.front() % 128 != 0 || map.swizzleBytes % 128 != 0))
+    return false;
+  auto isStride = [&](int64_t bytes) { return bytes >= 0 && bytes < mapStrideLimit && bytes % alignment == 0; };
   return llvm::all_of(map.sizes, [](int64_t size) { return size > 0 && size <= maxMapSize; }) &&
          llvm::all_of(map.box, [](int size) { return size > 0 && size <= maxBoxSize; }) &&
          llvm::all_of(map.strideBytes, isStride) && rowBytes % mapAlignment == 0 &&

@@ -34,7 +34,7 @@ constexpr std::array namedChoices = {
     Choice{"pins", 0, 1},        Choice{"split-addresses", 0, 1},
     Choice{"join-blocks", 0, 1}, Choice{"rename", 0, 1},
     Choice{"gathers", 0, 2},     Choice{"producer-registers", 24, 128},
-    Choice{"tmem", 0, 1},        Choice{"hand-over", 0, 1},
+    Choice{"tmem", 0, 2},        Choice{"hand-over", 0, 1},
     Choice{"asked-roles", 0, 1}, Choice{"packed-casts", 0, 1},
     Choice{"read-ahead", 0, 1},
 };

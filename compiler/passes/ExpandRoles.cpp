@@ -7,6 +7,7 @@
 #include "passes/Cursor.h"
 #include "passes/Pass.h"
 #include "passes/Rewrite.h"
+#include "passes/Tma.h"
 #include "passes/schedule/Batches.h"
 
 using namespace mlir;
@@ -124,7 +125,7 @@ private:
     tile::AwaitOp::create(builder_, ring.empty, slot, ring.producer.phase(builder_));
     int64_t bytes = 0;
     for (const facts::Fill *fill : batch.fills)
-      bytes += sharedLayoutOf(fill->buffer()).sizeBytes();
+      bytes += TmaCopy(fill->copy).bytes();
     tile::ArriveOp::create(builder_, ring.full, slot, builder_.getI64IntegerAttr(bytes));
     for (const facts::Fill *fill : batch.fills) {
       tile::CopyOp copy = fill->copy;

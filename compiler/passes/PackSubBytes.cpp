@@ -348,7 +348,7 @@ private:
       if (!isPointer && !coversBytes(region))
         return refuse(user, region.getBuffer(), "a slice that may start or end within a byte");
       if (auto scaled = dyn_cast<blackwell::GemmOp>(user)) {
-        if (scaled.getTransposeA() || !scaled.getTransposeB())
+        if (&use == &scaled.getAMutable() ? scaled.getTransposeA() : !scaled.getTransposeB())
           return refuse(user, region.getBuffer(), "a gemm operand whose last axis is not K");
         scaled.setNibbles(true);
       }

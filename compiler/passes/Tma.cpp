@@ -1,11 +1,12 @@
 #include "passes/Tma.h"
 
 #include "facts/Accesses.h"
-#include "ir/Blackwell.h"
+#include "ir/BlackwellForms.h"
 #include "ir/HostExpr.h"
 #include "ir/Scalars.h"
 #include "passes/Contiguity.h"
 #include "passes/Rewrite.h"
+#include "passes/blackwell/Boxes.h"
 #include "support/Text.h"
 
 using namespace mlir;
@@ -114,8 +115,9 @@ bool TmaCopy::isFolded() const { return tile::RegionOp(global).getSqueezedShape(
 bool TmaCopy::isBulk() const {
   auto tensor = tile::RegionOp(global).getBuffer().getDefiningOp<tile::TensorOp>();
   auto store = dyn_cast<tile::TmaStoreOp>(op);
-  if (tile.panelBytes != 0 || op->hasAttr(blackwell::toLeaderAttr) || bytes() % 16 != 0 || !startsOnMultipleOf(16) ||
-      !isa<BlockArgument>(tensor.getPointer()) || (store && store.getCombiner() != tile::Combiner::Replace) ||
+  if (tile.panelBytes != 0 || op->hasAttr(blackwell::toLeaderAttr) || op->hasAttr(blackwell::rowAttr) ||
+      bytes() % 16 != 0 || !startsOnMultipleOf(16) || !isa<BlockArgument>(tensor.getPointer()) ||
+      (store && store.getCombiner() != tile::Combiner::Replace) ||
       !isOneRun(extents, [&](size_t axis) { return tile.strideBytes(axis) / tile.elementBytes; }))
     return false;
   tile::RegionOp region = global;
@@ -129,6 +131,8 @@ bool TmaCopy::isBulk() const {
 }
 
 std::optional<TmaBoxes> TmaCopy::boxes() const {
+  if (op->hasAttr(blackwell::rowAttr))
+    return boxesOfRow(*this);
   if (tile.shape.empty() || tile.sizeBytes() < boxAlignmentBytes || !startsOnMultipleOf(boxAlignmentBytes))
     return std::nullopt;
   TmaBoxes boxes{boxExtents(tile, extents), {{}}};
@@ -170,6 +174,8 @@ Obstacle TmaCopy::obstacleToBoxes(const PassContext &context) const {
     return {"the copy does not run along rows"};
   Obstacle obstacle = obstacleInTensor(region.getBuffer().getDefiningOp<tile::TensorOp>(), isStore,
                                        !context.isGeneralVariant || hasNoStandIn(op));
+  if (obstacle.reason.empty() && isSubByte(dtype))
+    obstacle = obstacleToGaps(*this);
   if (!obstacle.reason.empty())
     return obstacle;
   facts::Indices facts;
@@ -210,6 +216,8 @@ std::string TmaCopy::describe() const {
   std::string direction = isStore ? "TMA store, " : "TMA load, ";
   if (op->hasAttr(attrs::bulk))
     return direction + "bulk copy of " + formatBytes(bytes());
+  if (op->hasAttr(blackwell::rowAttr))
+    return direction + (isStore ? "scatter4" : "gather4");
   TmaBoxes cut = boxes().value_or(TmaBoxes());
   return llvm::formatv("{0}{1} of {2:$[x]}", direction,
                        cut.origins.size() == 1 ? "1 box" : std::to_string(cut.origins.size()) + " boxes",

@@ -30,7 +30,8 @@ struct TmaCopy {
   bool isFolded() const;
   /// The axis of the tile along which it can be cut into two halves that are each a few boxes.
   std::optional<size_t> axisOfHalves() const;
-  int64_t bytes() const { return llvm::product_of(extents, tile.elementBytes); }
+  /// Those that an mbarrier counts, which leaves out the gaps in a tile of fp4.
+  int64_t bytes() const { return llvm::product_of(extents, int64_t{bitsOf(dtype)}) / 8; }
   /// "TMA load, 2 boxes of 64x128".
   std::string describe() const;
 

@@ -15,6 +15,8 @@ using Argument = launch::Convention::Argument;
 constexpr int portableClusterBlocks = 8;
 
 CUtensorMapDataType mapTypeOf(DType dtype) {
+  if (dtype == DType::Float4E2M1)
+    return CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN16B;
   switch (holderOf(dtype)) {
   case DType::Int16:
   case DType::UInt16:

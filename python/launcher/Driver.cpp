@@ -119,7 +119,8 @@ int mapTypeOf(DType dtype) {
   for (auto [holder, number] : types)
     if (holder == holderOf(dtype))
       return number;
-  return 0;
+  constexpr int nibblesWithGaps = 14;
+  return dtype == DType::Float4E2M1 ? nibblesWithGaps : 0;
 }
 
 int encode(const launch::ResolvedTensorMap &map, int64_t address, TensorMap &encoded) {

@@ -72,7 +72,8 @@ def test_a_persistent_loop_has_three_roles_and_two_accumulators(compare, show, r
 def test_the_accumulator_can_be_kept_in_registers(show):
     text = show("gemms:matmul", "--no-ptxas", "--schedule", "tmem=0", M=256, N=256, K=256, tile=(128, 64, 64))
     assert "mma m16n8k16" in text
-    assert "tcgen05" not in text
+    assert "tcgen05 m" not in text
+    assert "not tcgen05" in text
 
 
 @pytest.mark.parametrize(
@@ -89,6 +90,7 @@ def test_the_accumulator_can_be_kept_in_registers(show):
         ((64, 48), "float32", {"pieces": 3}),
         ((64, 64), "float16", {"threads": 256}),
         ((64, 64), "int8", {"pieces": 2}),
+        ((64, 12), "float32", {"pieces": 3}),
         ((32, 16), "float32", {}),
     ],
     ids=str,
@@ -147,7 +149,7 @@ def test_block_scales_on_sm_120(compare, rng, dtype, block, n, is_chunked):
     (a, left, x), (b, right, y) = scaled_operand(rng, 128, dtype, block), scaled_operand(rng, n, dtype, block)
     values = {"dtype": f"T.{dtype}", "block": block, "n": n, "threads": n}
     if is_chunked:
-        left, right = (w.reshape(-1, 4, 32, w.shape[1]).transpose(0, 3, 2, 1).reshape(w.shape) for w in (left, right))
+        left, right = (w.reshape(-1, 32, w.shape[1]).T.reshape(w.shape) for w in (left, right))
         values["order"] = "'blockscaled_chunk_kmajor'"
     inputs = [a, b, np.ascontiguousarray(left), np.ascontiguousarray(right)]
     compare("tcgen05:scaled_in_registers", inputs, x @ y.T, target="sm_120", **values)
@@ -201,7 +203,7 @@ def test_it_assembles(analyze, kernel, target, values):
         ("round_trip", "sm_90a", {"M": 128, "N": 32}, "needs sm_100a or sm_103a, and the target is sm_90a"),
         ("round_trip", "sm_100a", {"M": 128, "N": 512}, "`cells` needs 1024 columns of tensor memory"),
         ("pair", "sm_100a", {"N": 512, "K": 64}, "N is 512, not a multiple of 16 up to 256"),
-        ("scaled", "sm_100a", {"dtype": "T.float4_e2m1fn", "block": 64}, "fp4 takes a scale for each 16 elements"),
+        ("scaled", "sm_100a", {"dtype": "T.float4_e2m1fn", "block": 8}, "a scale is for a multiple of 32 elements"),
         ("scaled_in_registers", "sm_100a", {}, "need sm_120 or sm_121a"),
     ],
     ids=lambda value: value if isinstance(value, str) and " " not in value else "",

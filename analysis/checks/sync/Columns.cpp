@@ -44,6 +44,14 @@ std::optional<SmallVector<Stripe, 2>> stripesOf(const Trace &trace, Place place)
   return stripes;
 }
 
+bool followsGap(const Schedule &schedule, Place place) {
+  return llvm::any_of(llvm::enumerate(schedule.trace.strands), [&](auto entry) {
+    auto number = static_cast<int>(entry.index());
+    std::optional<int> gap = entry.value().firstGap;
+    return gap && (number == place.strand ? *gap <= place.event : schedule.precedes({number, *gap}, place));
+  });
+}
+
 SmallVector<int64_t, 3> commonElement(Value view, const Stripe &stripe, const Stripe &other) {
   tile::BufferType type = tile::bufferTypeOf(view);
   SmallVector<int64_t, 3> element = stripe.corner;

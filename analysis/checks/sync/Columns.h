@@ -1,7 +1,7 @@
 // The lanes and columns of tensor memory that a touch reaches, whichever buffer or overlay it goes through.
 #pragma once
 
-#include "analysis/checks/sync/Trace.h"
+#include "analysis/checks/sync/Schedule.h"
 
 namespace tw::checks::sync {
 
@@ -20,6 +20,9 @@ struct Stripe {
 
 /// Nothing if the trace does not know where the touch starts.
 std::optional<llvm::SmallVector<Stripe, 2>> stripesOf(const Trace &trace, Place place);
+
+/// Whether a write to tensor memory that the trace lacks may have come before.
+bool followsGap(const Schedule &schedule, Place place);
 
 /// An element of `view`, which `stripe` is of, that lies in `other` too. The two must meet.
 llvm::SmallVector<int64_t, 3> commonElement(mlir::Value view, const Stripe &stripe, const Stripe &other);

@@ -152,10 +152,12 @@ bool reportStarved(Reporter &reporter, const Schedule &schedule) {
       schedule.trace.forEach(Event::Kind::Signal, [&](Place, const Event &event) {
         announcer = !announcer && event.target == wait.target && event.bytes != 0 ? event.op : announcer;
       });
-      std::string message =
-          llvm::formatv("barrier {0} expects {1} that no copy brings\n"
-                        "`T.tma_copy` announces its own bytes, so the wait of {2}{3} never ends.",
-                        reporter.nameOf(wait.target), formatBytes(bytes), reporter.who(place), reporter.when(place));
+      std::string message = llvm::formatv(
+          bytes < 0 ? "barrier {0} gets {1} that nothing has told it to expect\n"
+                      "Only `T.tma_copy` announces its own bytes, so the wait of {2}{3} ends too soon, or never."
+                    : "barrier {0} expects {1} that no copy brings\n"
+                      "`T.tma_copy` announces its own bytes, so the wait of {2}{3} never ends.",
+          reporter.nameOf(wait.target), formatBytes(std::abs(bytes)), reporter.who(place), reporter.when(place));
       reporter.linkUses(reporter.report(Code::BarrierCount, announcer->getLoc(), message, {}, true), wait.target);
       return true;
     }

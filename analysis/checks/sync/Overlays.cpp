@@ -66,22 +66,13 @@ private:
                         [&](const Touch &touch) { return touch.view == view && touch.access.reads; });
   }
 
-  /// Whether a write that the trace lacks may have come before.
-  bool followsGap(Place place) const {
-    return llvm::any_of(llvm::enumerate(trace_.strands), [&](auto entry) {
-      auto number = static_cast<int>(entry.index());
-      std::optional<int> gap = entry.value().firstGap;
-      return gap && (number == place.strand ? *gap <= place.event : schedule_.precedes({number, *gap}, place));
-    });
-  }
-
   void play(Place place) {
     const Touch &touch = touchAt(place);
     std::vector<Write> &writes = writes_[{trace_[place].rank, touch.root}];
     std::optional<SmallVector<Stripe, 2>> stripes = stripesOf(trace_, place);
     if (!stripes && touch.access.writes)
       writes.clear();
-    if (!stripes || followsGap(place))
+    if (!stripes || followsGap(schedule_, place))
       return;
     for (const Stripe &stripe : *stripes) {
       if (touch.access.reads && !trace_[place].overwrites)

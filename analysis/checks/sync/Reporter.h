@@ -43,6 +43,8 @@ bool reportHang(Reporter &reporter, const Schedule &schedule);
 bool reportHazards(Reporter &reporter, llvm::ArrayRef<Hazard> hazards);
 /// Writes through an overlay of tensor memory that spoil what another buffer has yet to read.
 bool reportOverlays(Reporter &reporter, const Schedule &schedule);
+/// Reads of tensor memory that nothing has written, where that depends on other roles, blocks or overlays.
+bool reportUnwrittenColumns(Reporter &reporter, const Schedule &schedule);
 
 /// Proposes the parity that `repair` gives the waits at one place of the source.
 void proposeParity(Reporter &reporter, Diagnostic &finding, Place wait, const Repair &repair);

@@ -25,8 +25,8 @@ void diagnose(const Trace &trace, Context &context) {
   Overlaps overlaps(trace);
   std::vector<Hazard> hazards = findHazards(played, overlaps);
   if (!reportMbarrierCause(reporter, played, hazards, overlaps) && !reportHazards(reporter, hazards) &&
-      !reportHang(reporter, played))
-    reportOverlays(reporter, played);
+      !reportHang(reporter, played) && !reportOverlays(reporter, played))
+    reportUnwrittenColumns(reporter, played);
 }
 
 std::deque<Diagnostic> findingsFor(const Script &script, int64_t guess, const Context &outer) {

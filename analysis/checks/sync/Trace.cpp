@@ -249,8 +249,13 @@ private:
     if (Event *dest = destinationOf(op))
       dest->signalled = static_cast<int>(strand_.events.size()) - (strand_.isCut ? 1 : 0);
     int place = emit(Event::Kind::Signal, op, barrier);
-    if (op->hasAttr(blackwell::toLeaderAttr) && !strand_.isCut)
+    if (strand_.isCut)
+      return;
+    if (op->hasAttr(blackwell::toLeaderAttr))
       strand_.events[place].rank &= ~1;
+    if (tile::RegionOp box = tile::regionOf(op.getDest()); !op.getAnnounces())
+      strand_.events[place].bytes =
+          -static_cast<int>(llvm::product_of(box.getExtents(), int64_t{bitsOf(box.getBufferType().getDType())}) / 8);
   }
 
   void commit(blackwell::CommitOp op, const Step &step) {

@@ -2,6 +2,7 @@
 #include "language/api/Gemms.h"
 
 #include "language/Api.h"
+#include "language/api/Copies.h"
 #include "language/api/MatrixTypes.h"
 #include "language/api/Memory.h"
 #include "language/api/Operands.h"
@@ -52,7 +53,8 @@ void checkShapes(Call &call, Matrix a, Matrix b, Matrix c, bool isSparse) {
 
 void checkDTypes(Call &call, Matrix a, Matrix b, Matrix c) {
   auto accumulators = accumulatorsFor(a.dtype());
-  if (!canMultiply(a.dtype(), b.dtype())) {
+  auto asFp8 = [](DType dtype) { return dtype == DType::Float4E2M1 ? DType::Float8E4M3 : dtype; };
+  if (!canMultiply(asFp8(a.dtype()), asFp8(b.dtype()))) {
     call.fail(Code::TypeMismatch, {},
               "`" + call.name + "` needs operands of one dtype, but " + quoted(*a.region) + " is " + nameOf(a.dtype()) +
                   " and " + quoted(*b.region) + " is " + nameOf(b.dtype()));
@@ -69,6 +71,16 @@ void checkDTypes(Call &call, Matrix a, Matrix b, Matrix c) {
                   nameOf(c.dtype()));
     offerDType(call, c.region->buffer, accumulators[0]);
   }
+}
+
+void stage(Call &call, Tracer &tracer, Matrix &matrix, DType dtype) {
+  Buffer *buffer = allocate(call, matrix.region->extents, dtype, Scope::Shared);
+  if (!buffer)
+    return;
+  buffer->adoptName(matrix.region->buffer.name + ".staged");
+  Region *copy = toRegion(call.python, buffer);
+  emitCopy(tracer, *matrix.region, *copy);
+  matrix.region = copy;
 }
 
 namespace {
@@ -93,17 +105,6 @@ void checkMetadata(Call &call, Matrix a, Matrix metadata) {
                   nameOf(metadata.dtype()));
 }
 
-/// Replaces a matrix by a copy of it in shared memory.
-void stage(Call &call, Tracer &tracer, Matrix &matrix, DType dtype) {
-  Buffer *buffer = allocate(call, matrix.region->extents, dtype, Scope::Shared);
-  if (!buffer)
-    return;
-  buffer->adoptName(matrix.region->buffer.name + ".staged");
-  Region *copy = toRegion(call.python, buffer);
-  emitCopy(tracer, *matrix.region, *copy);
-  matrix.region = copy;
-}
-
 /// 4-bit integers are multiplied as they lie if they are packed along K in shared memory. Any other 4-bit operands are
 /// first widened to a dtype that holds all their values.
 std::optional<tile::Nibbles> prepareSubBytes(Call &call, Tracer &tracer, Matrix &a, Matrix &b) {
@@ -114,9 +115,10 @@ std::optional<tile::Nibbles> prepareSubBytes(Call &call, Tracer &tracer, Matrix 
   if (isSubByte(a.dtype()) && isInteger(a.dtype()) && isPacked(a) && isPacked(b) && !a.isTransposed && b.isTransposed &&
       a.columns % nibblesPerInstruction == 0)
     return isUnsigned(a.dtype()) ? tile::Nibbles::Unsigned : tile::Nibbles::Signed;
+  DType wide = !isFloat(a.dtype()) ? DType::Int8 : a.dtype() == b.dtype() ? DType::Float16 : DType::Float8E4M3;
   for (Matrix *matrix : {&a, &b})
     if (isSubByte(matrix->dtype()))
-      stage(call, tracer, *matrix, isFloat(matrix->dtype()) ? DType::Float16 : DType::Int8);
+      stage(call, tracer, *matrix, wide);
   return std::nullopt;
 }
 
@@ -135,6 +137,40 @@ void emitWait(Tracer &tracer, int64_t pending) {
                        mlir::ValueRange());
 }
 
+/// A sparse gemm adds to tensor memory by way of registers, and of shared memory since the layouts differ.
+class Detour {
+public:
+  Detour(Call &call, Tracer &tracer, Matrix &sum, Expr *clear) : tracer_(tracer), home_(*sum.region) {
+    auto like = [&](Scope scope, StringRef suffix) -> Region * {
+      Buffer *buffer =
+          allocate(call, {tracer.exprs.integer(sum.rows), tracer.exprs.integer(sum.columns)}, sum.dtype(), scope);
+      if (buffer)
+        buffer->adoptName(home_.buffer.name + suffix.str());
+      return buffer ? toRegion(call.python, buffer) : nullptr;
+    };
+    tile_ = like(Scope::Shared, ".staged");
+    held_ = like(Scope::Fragment, ".held");
+    if (call.failure)
+      return;
+    tracer.guarded(negation(tracer.exprs, tracer.exprs.toBool(clear)), [&] {
+      emitCopy(tracer, home_, *tile_);
+      emitCopy(tracer, *tile_, *held_);
+    });
+    sum.region = held_;
+  }
+
+  void writeBack() {
+    emitCopy(tracer_, *held_, *tile_);
+    emitCopy(tracer_, *tile_, home_);
+  }
+
+private:
+  Tracer &tracer_;
+  Region &home_;
+  Region *tile_ = nullptr;
+  Region *held_ = nullptr;
+};
+
 Value gemmWith(Call &call, bool isSparse, bool waits) {
   Matrix a = matrixArgument(call, isSparse ? "A_sparse" : "A", "transpose_A");
   Matrix metadata = isSparse ? matrixArgument(call, "E", "transpose_E") : Matrix();
@@ -144,15 +180,15 @@ Value gemmWith(Call &call, bool isSparse, bool waits) {
     return {};
   if (c.scope() == Scope::Tmem && !isSparse)
     return gemmIntoTmem(call, true);
-  if (llvm::is_contained({a.scope(), b.scope(), c.scope()}, Scope::Tmem) ||
-      (isSparse && metadata.scope() == Scope::Tmem))
-    call.fail(Code::Unsupported, {}, "tensor memory is supported only in a dense gemm whose accumulator is there");
+  if (llvm::is_contained({a.scope(), b.scope()}, Scope::Tmem) || (isSparse && metadata.scope() == Scope::Tmem))
+    call.fail(Code::Unsupported, {},
+              "an operand in tensor memory is supported only in a dense gemm whose accumulator is there");
   std::optional<int64_t> policy = call.find("policy") ? call["policy"].index() : 0;
   if (!policy || *policy < 0 || *policy > 2)
     call.mismatch("policy", "a member of `T.GemmWarpPolicy`");
   if (call.has("mbar"))
     call.fail(Code::Unsupported, "mbar", "a gemm that signals an mbarrier is supported only into tensor memory");
-  int64_t pending = pendingArgument(call, waits ? 0 : -1);
+  int64_t pending = c.scope() == Scope::Tmem ? 0 : pendingArgument(call, waits ? 0 : -1);
   Expr *clear = call.has("clear_accum") ? exprArgument(call, "clear_accum") : Exprs(call.python).integer(0);
   Tracer *tracer = tileTracer(call);
   if (!tracer)
@@ -162,6 +198,9 @@ Value gemmWith(Call &call, bool isSparse, bool waits) {
     checkDTypes(call, a, b, c);
   if (isSparse)
     checkMetadata(call, a, metadata);
+  std::optional<Detour> detour;
+  if (!call.failure && c.scope() == Scope::Tmem)
+    detour.emplace(call, *tracer, c, clear);
   if (call.failure)
     return {};
   std::array given = {a.region, b.region, metadata.region};
@@ -186,6 +225,8 @@ Value gemmWith(Call &call, bool isSparse, bool waits) {
   if (pending > 0 || (pending < 0 && readsCopies))
     emitWait(*tracer, readsCopies ? 0 : pending);
   sum.writeBack();
+  if (detour)
+    detour->writeBack();
   return {};
 }
 
@@ -253,5 +294,6 @@ const python::Builtin functions[] = {
 ArrayRef<python::Builtin> gemmFunctions() { return functions; }
 
 Value denseGemm(Call &call) { return gemmWith(call, false, true); }
+Value sparseGemm(Call &call) { return gemmWith(call, true, true); }
 
 } // namespace tw::language

@@ -26,9 +26,14 @@ Matrix matrixArgument(Call &call, StringRef parameter, StringRef flag = {});
 void checkShapes(Call &call, Matrix a, Matrix b, Matrix c, bool isSparse);
 void checkDTypes(Call &call, Matrix a, Matrix b, Matrix c);
 
+/// Replaces a matrix by a copy of it in shared memory.
+void stage(Call &call, Tracer &tracer, Matrix &matrix, DType dtype);
+
 /// `T.gemm`, wherever its accumulator is.
 Value denseGemm(Call &call);
-/// The same where that is tensor memory.
+/// `T.gemm_sp`, likewise.
+Value sparseGemm(Call &call);
+/// `T.gemm` where that is tensor memory.
 Value gemmIntoTmem(Call &call, bool waits);
 
 } // namespace tw::language

@@ -1,7 +1,7 @@
 // Tensor types and allocations.
 #include "language/api/Memory.h"
 
-#include "ir/Thread.h"
+#include "ir/BlackwellForms.h"
 #include "language/Api.h"
 #include "language/api/Vectors.h"
 #include "language/checks/Advice.h"
@@ -85,7 +85,8 @@ Value allocateTile(Call &call) {
   for (Expr *&size : shape)
     if (size->index() == 0)
       size = Exprs(call.python).integer(1);
-  auto [dtype, lanes] = elementsArgument(call, shape);
+  bool isUnpacked = Usual == tile::Scope::Shared && dtypeNameOf(call["dtype"]) == "float4_e2m1_unpacked";
+  auto [dtype, lanes] = isUnpacked ? Lanes{DType::Float4E2M1, 1} : elementsArgument(call, shape);
   auto scope = llvm::StringSwitch<tile::Scope>(call.string("scope"))
                    .Case("", Usual)
                    .Cases({"shared", "shared.dyn"}, tile::Scope::Shared)
@@ -100,6 +101,8 @@ Value allocateTile(Call &call) {
   if (!buffer)
     return {};
   buffer->lanes = lanes;
+  if (isUnpacked)
+    buffer->value.getDefiningOp()->setAttr(blackwell::unpackedAttr, mlir::UnitAttr::get(buffer->value.getContext()));
   return shape.empty() ? reindexed(call.python, *buffer, shape, dtype) : buffer;
 }
 

@@ -1,22 +1,35 @@
 // Blackwell's TMA copies whose boxes the author names: four chosen rows, and loads by a tensor map in a pair.
-#include "ir/Blackwell.h"
+#include "ir/BlackwellForms.h"
+#include "ir/LayoutHints.h"
 #include "language/api/Blackwell.h"
 #include "language/api/Copies.h"
 
 namespace tw::language {
 namespace {
 
+using blackwell::gatheredRows;
 using tile::Scope;
 
-constexpr int64_t gatheredRows = 4;
+/// TMA decides how the rows lie, so a layout of the author's own that nothing has relied on yet is given up.
+void dropLayout(Buffer &rows) {
+  mlir::Operation *alloc = rows.value.getDefiningOp();
+  if (!rows.storage || !rows.storage->value.use_empty() || !alloc->removeAttr(tile::supersededAttr))
+    return;
+  mlir::UnitAttr mark = mlir::UnitAttr::get(alloc->getContext());
+  alloc->setAttr(tile::unfollowedAttr, mark);
+  rows.storage->value.getDefiningOp()->setAttr(tile::supersededAttr, mark);
+  rows.storage = nullptr;
+  rows.placement = {};
+}
 
-/// Each row is a box of its own.
+/// Each row is a copy of its own until the four are lowered.
 template <bool IsLoad>
 Value moveRows(Call &call) {
   Region *tensor = needsTmem(call) ? regionArgument(call, IsLoad ? "src" : "dst") : nullptr;
   Region *rows = tensor ? regionArgument(call, IsLoad ? "dst" : "src") : nullptr;
   if (!rows)
     return {};
+  dropLayout(rows->buffer);
   Values chosen = call.items("rows");
   if (tensor->buffer.scope != Scope::Global || tensor->form != Region::Form::Whole || tensor->extents.size() != 2)
     call.mismatch(IsLoad ? "src" : "dst", "a matrix in global memory");
@@ -25,8 +38,8 @@ Value moveRows(Call &call) {
     call.mismatch(IsLoad ? "dst" : "src", "a shared tile of four rows, of the matrix's dtype");
   else if (chosen.size() != gatheredRows)
     call.mismatch("rows", "four indices");
-  else if (tensor->buffer.storage || rows->buffer.storage || call.has("swizzle"))
-    call.fail(Code::Unsupported, {}, "`" + call.name + "` is supported only with no layout or swizzle");
+  else if (tensor->buffer.storage || rows->buffer.storage)
+    call.fail(Code::Unsupported, {}, "`" + call.name + "` is supported only with no layout");
   Expr *column = indexArgument(call, "col");
   Tracer *tracer = tileTracer(call);
   if (!tracer)
@@ -34,16 +47,18 @@ Value moveRows(Call &call) {
   auto [barriers, index] = IsLoad ? barrierArgument(call, *tracer, "barrier") : std::pair<mlir::Value, mlir::Value>();
   rows->extents[0] = tracer->exprs.integer(1);
   tensor->extents = rows->extents;
-  for (Value row : chosen) {
+  for (auto [number, row] : llvm::enumerate(chosen)) {
     tensor->offsets = {indexOf(call, row, call.nodeOf("rows"), "a row"), column};
     if (call.failure)
       return {};
     mlir::Value global = tracer->emit(*tensor);
     mlir::Value shared = tracer->emit(*rows);
+    mlir::Operation *copy = nullptr;
     if (IsLoad)
-      tile::TmaLoadOp::create(tracer->builder, tracer->here(), global, shared, barriers, index, false, 0);
+      copy = tile::TmaLoadOp::create(tracer->builder, tracer->here(), global, shared, barriers, index, false, 0);
     else
-      tile::TmaStoreOp::create(tracer->builder, tracer->here(), shared, global, true, tile::Combiner::Replace);
+      copy = tile::TmaStoreOp::create(tracer->builder, tracer->here(), shared, global, true, tile::Combiner::Replace);
+    copy->setAttr(blackwell::rowAttr, tracer->builder.getI64IntegerAttr(static_cast<int64_t>(number)));
     rows->offsets[0] = tracer->exprs.apply(Operation::Add, rows->offsets[0], 1);
   }
   return {};

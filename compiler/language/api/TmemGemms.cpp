@@ -3,6 +3,7 @@
 #include "language/api/Blackwell.h"
 #include "language/api/Copies.h"
 #include "language/api/Gemms.h"
+#include "language/api/Memory.h"
 
 namespace tw::language {
 namespace {
@@ -28,9 +29,14 @@ struct Product {
       checkShapes(call, a, whole, c, false);
     if (!call.failure)
       checkDTypes(call, a, b, c);
+  }
+
+  void checkPlaces(Call &call) const {
     if (b.scope() != Scope::Shared || (a.scope() != Scope::Shared && a.scope() != Scope::Tmem))
       call.fail(Code::Unsupported, b.scope() != Scope::Shared ? "B" : "A",
                 "`" + call.name + "` is supported here only with B in shared memory, and A there or in tensor memory");
+    if (isSubByte(a.dtype()) && !isFloat(a.dtype()))
+      call.fail(Code::Unsupported, {}, "4-bit integers are supported only in a gemm into a fragment");
     if (a.region->buffer.storage || b.region->buffer.storage || c.region->buffer.storage)
       call.fail(Code::Unsupported, {},
                 "`" + call.name + "` is supported here only on tiles with no layout of their own");
@@ -54,6 +60,38 @@ void commit(Call &call, Tracer &tracer, bool pair) {
     blackwell::CommitOp::create(tracer.builder, tracer.here(), barriers, index, pair, pair);
 }
 
+/// Both blocks of a pair may reach a gemm, and the first starts it for the two.
+void inLeader(Tracer &tracer, bool pair, Tracer::Body body) {
+  if (!pair)
+    return body();
+  Expr *rank = tracer.bound(thread::ClusterRankOp::create(tracer.builder, tracer.here()), DType::Int32, Bounds{0, 1});
+  rank->variesByBlock = true;
+  tracer.guarded(tracer.exprs.apply(Operation::Equal, rank, Integer{0}), body);
+}
+
+/// Starts a pair's gemm, and has each block that gets here wait for it.
+void awaitInPair(Call &call, Tracer &tracer, StringRef name, Tracer::Body start) {
+  Buffer *done = allocateBarriers(call, 1);
+  if (!done)
+    return;
+  done->adoptName((name + ".done").str());
+  Expr *parity = tracer.variable("parity", DType::Int32);
+  {
+    mlir::OpBuilder::InsertionGuard guard(tracer.builder);
+    tracer.moveToAllocations();
+    tracer.store(*parity, Value::integer(0));
+  }
+  mlir::Value index = tracer.emit(tracer.exprs.integer(0));
+  // A warp that is two phases behind would take the barrier for one that has yet to complete.
+  tile::SyncOp::create(tracer.builder, tracer.here());
+  inLeader(tracer, true, [&] {
+    start();
+    blackwell::CommitOp::create(tracer.builder, tracer.here(), done->value, index, true, true);
+  });
+  tile::AwaitOp::create(tracer.builder, tracer.here(), done->value, index, tracer.emit(parity));
+  tracer.store(*parity, tracer.exprs.apply(Operation::Xor, parity, 1));
+}
+
 /// Into a fragment it is an ordinary gemm, which is complete at once.
 Value startGemm(Call &call) {
   Region *sum = needsTmem(call) ? regionArgument(call, "C") : nullptr;
@@ -62,14 +100,34 @@ Value startGemm(Call &call) {
   return sum->buffer.scope == Scope::Tmem || call.flag("use_2cta") ? gemmIntoTmem(call, false) : denseGemm(call);
 }
 
+Value startSparseGemm(Call &call) { return needsTmem(call) ? sparseGemm(call) : Value(); }
+
+/// sm_120 reads its operands from plain shared tiles whose rows run along K.
+void stageAlongK(Call &call, Tracer &tracer, Matrix &matrix, bool isAlongK, DType dtype) {
+  if (matrix.scope() != Scope::Shared || matrix.region->buffer.storage || matrix.dtype() != dtype)
+    stage(call, tracer, matrix, dtype);
+  if (isAlongK || call.failure)
+    return;
+  ExprList shape = {matrix.region->extents.back(), matrix.region->extents.end()[-2]};
+  Buffer *turned = allocate(call, shape, dtype, Scope::Shared);
+  if (!turned)
+    return;
+  turned->adoptName(matrix.region->buffer.name + ".transposed");
+  tracer.parallel(shape, call.python.site(), [&](ArrayRef<Expr *> at) {
+    tracer.store(*tracer.exprs.load(*turned, at), elementAt(tracer, *matrix.region, {at[1], at[0]}));
+  });
+  matrix.region = toRegion(call.python, turned);
+  matrix.isTransposed = !matrix.isTransposed;
+}
+
 Matrix scalesArgument(Call &call, StringRef parameter, Scope scope, int64_t rows) {
   Matrix scales = matrixArgument(call, parameter);
   if (call.failure)
     return scales;
-  if (scales.scope() != scope || bitsOf(scales.dtype()) != 32 || scales.region->buffer.storage) {
+  if ((scales.scope() == Scope::Tmem) != (scope == Scope::Tmem) || bitsOf(scales.dtype()) != 32) {
     call.fail(Code::Unsupported, parameter,
               llvm::Twine("scales are supported here only as 32-bit words in ") +
-                  (scope == Scope::Tmem ? "tensor memory" : "shared memory, with no layout"));
+                  (scope == Scope::Tmem ? "tensor memory" : "shared memory or a fragment"));
     return scales;
   }
   int64_t columns = 4 * llvm::divideCeilSigned(rows, tmemLanes);
@@ -86,6 +144,19 @@ int64_t granularityArgument(Call &call, StringRef parameter) {
   if (elements < 1 || elements > INT32_MAX / 4)
     call.mismatch(parameter, "a positive number of elements");
   return elements;
+}
+
+/// fp4 beside fp8, or under scales that fp4's instruction lacks, is widened to e4m3, which holds all its values.
+void stageForMma(Call &call, Tracer &tracer, Product &product, std::array<Matrix *, 2> scales,
+                 std::array<int64_t, 2> granularity) {
+  bool widens = product.a.dtype() != product.b.dtype() || std::max(granularity[0], granularity[1]) > 32;
+  auto dtypeFor = [&](Matrix matrix) {
+    return widens && isSubByte(matrix.dtype()) ? DType::Float8E4M3 : matrix.dtype();
+  };
+  stageAlongK(call, tracer, product.a, !product.a.isTransposed, dtypeFor(product.a));
+  stageAlongK(call, tracer, product.b, product.b.isTransposed, dtypeFor(product.b));
+  for (Matrix *words : scales)
+    stageAlongK(call, tracer, *words, true, words->dtype());
 }
 
 enum class Home : uint8_t { Tmem, Registers, Either };
@@ -120,34 +191,49 @@ Value scaledGemm(Call &call) {
   if (!tracer)
     return {};
   bool pair = isInTmem && pairArgument(call, *tracer, "use_2cta");
-  if (bitsOf(product.a.dtype()) != bitsOf(product.b.dtype()) || bitsOf(product.a.dtype()) > 8 ||
-      !isFloat(product.a.dtype()) || product.c.dtype() != DType::Float32)
-    call.fail(Code::Unsupported, {}, "block scales are supported only on two fp8 or two fp4 operands, into float32");
+  if (bitsOf(product.a.dtype()) > 8 || !isFloat(product.a.dtype()) || product.c.dtype() != DType::Float32)
+    call.fail(Code::Unsupported, {}, "block scales are supported only on fp8 and fp4 operands, into float32");
   product.check(call, pair);
+  if (!isInTmem && !call.failure)
+    stageForMma(call, *tracer, product, {&left, &right}, granularity);
+  product.checkPlaces(call);
   if (call.failure)
     return {};
-  std::array scales = {tracer->emit(*left.region), tracer->emit(*right.region),
-                       tracer->emit(tracer->exprs.cast(start, DType::Int32))};
-  blackwell::GemmOp gemm = product.emit(*tracer, pair, Where != Home::Tmem);
-  gemm.getScalesAMutable().assign(scales[0]);
-  gemm.getScalesBMutable().assign(scales[1]);
-  gemm.getKStartMutable().assign(scales[2]);
-  gemm.setGranularityA(granularity[0]);
-  gemm.setGranularityB(granularity[1]);
-  gemm.setE4m3Scales(isSubByte(product.a.dtype()) && granularity[0] == 16);
-  gemm.setChunked(!isInTmem && order != "rowmajor");
-  if (isInTmem)
-    commit(call, *tracer, pair);
+  auto emit = [&] {
+    std::array scales = {tracer->emit(*left.region), tracer->emit(*right.region),
+                         tracer->emit(tracer->exprs.cast(start, DType::Int32))};
+    blackwell::GemmOp gemm = product.emit(*tracer, pair, Where != Home::Tmem && !pair);
+    gemm.getScalesAMutable().assign(scales[0]);
+    gemm.getScalesBMutable().assign(scales[1]);
+    gemm.getKStartMutable().assign(scales[2]);
+    gemm.setGranularityA(granularity[0]);
+    gemm.setGranularityB(granularity[1]);
+    gemm.setE4m3Scales(isSubByte(product.a.dtype()) && granularity[0] == 16);
+    gemm.setChunked(!isInTmem && order != "rowmajor");
+    if (isInTmem)
+      commit(call, *tracer, pair);
+  };
+  if (pair && Where != Home::Tmem)
+    awaitInPair(call, *tracer, product.c.region->buffer.name, emit);
+  else
+    inLeader(*tracer, pair, emit);
   return {};
 }
 
+constexpr StringRef denseSignature =
+    "A, B, C, transpose_A=, transpose_B=, policy=, clear_accum=, *, mbar=, use_2cta=, annotations=";
+constexpr StringRef scaledSignature =
+    "A, B, C, SFA_tmem, SFB_tmem, transpose_A=, transpose_B=, clear_accum=, wg_wait=, mbar=, *, k_start=, "
+    "sf_a_granularity_k=, sf_b_granularity_k=, use_2cta=";
+
 const python::Builtin functions[] = {
-    {"tcgen05_gemm", "A, B, C, transpose_A=, transpose_B=, policy=, clear_accum=, *, mbar=, use_2cta=, annotations=",
-     startGemm, demands},
-    {"tcgen05_gemm_blockscaled",
-     "A, B, C, SFA_tmem, SFB_tmem, transpose_A=, transpose_B=, clear_accum=, wg_wait=, mbar=, *, k_start=, "
-     "sf_a_granularity_k=, sf_b_granularity_k=, use_2cta=",
-     scaledGemm<Home::Tmem>, demands},
+    {"tcgen05_gemm", denseSignature, startGemm, demands},
+    {"tcgen05_mma", denseSignature, startGemm, demands},
+    {"tcgen05_gemm_sp",
+     "A_sparse, E, B, C, transpose_A=, transpose_E=, transpose_B=, policy=, clear_accum=, annotations=",
+     startSparseGemm, demands},
+    {"tcgen05_gemm_blockscaled", scaledSignature, scaledGemm<Home::Tmem>, demands},
+    {"tcgen05_mma_blockscaled", scaledSignature, scaledGemm<Home::Tmem>, demands},
     {"mma_gemm_blockscaled",
      "A, B, C, SFA, SFB, transpose_A=, transpose_B=, policy=, clear_accum=, *, k_start=, sf_a_granularity_k=, "
      "sf_b_granularity_k=, sf_layout=",
@@ -170,13 +256,13 @@ Value gemmIntoTmem(Call &call, bool waits) {
   if (product.c.scope() != Scope::Tmem)
     return call.mismatch("C", "a buffer in tensor memory");
   bool pair = pairArgument(call, *tracer, "use_2cta");
-  if (isSubByte(product.a.dtype()) || isSubByte(product.b.dtype()))
-    call.fail(Code::Unsupported, {}, "4-bit operands into tensor memory are supported only with block scales");
   product.check(call, pair);
-  if (call.failure)
-    return {};
-  product.emit(*tracer, pair, waits);
-  commit(call, *tracer, pair);
+  product.checkPlaces(call);
+  if (!call.failure)
+    inLeader(*tracer, pair, [&] {
+      product.emit(*tracer, pair, waits);
+      commit(call, *tracer, pair);
+    });
   return {};
 }
 

@@ -119,6 +119,8 @@ Value view(Call &call) {
   Tracer *tracer = activeTracer(call.python);
   if (!source || !tracer || !source->lifetime->isOpen)
     return call.mismatch("src", "a whole buffer");
+  if (source->attribute(call.python, "dtype")->string() == "float4_e2m1_unpacked")
+    return call.fail(Code::Unsupported, "src", "a view of a tile of float4_e2m1_unpacked is not supported");
   TensorType type;
   type.shape =
       call.has("shape") ? shapeOf(call, call["shape"], call.nodeOf("shape")) : shapeInVectors(tracer->exprs, *source);

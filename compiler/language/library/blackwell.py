@@ -8,6 +8,18 @@ import tilelang.language as T
 _ROUNDER = 12582912.0
 
 
+def is_float4(value: Any) -> Any:
+    return T.dtype(value).is_float4()
+
+
+def is_float4_e2m1fn(value: Any) -> Any:
+    return T.dtype(value).is_float4_e2m1fn()
+
+
+def is_float4_e2m1_unpacked(value: Any) -> Any:
+    return T.dtype(value).is_float4_e2m1_unpacked()
+
+
 def max3(a: Any, b: Any, c: Any) -> Any:
     return T.max(T.max(a, b), c)
 

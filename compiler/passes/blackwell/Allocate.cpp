@@ -59,7 +59,8 @@ void describe(Value buffer, int64_t first, const SharedBuffer &life, StringRef d
   tile::AllocOp alloc = facts::allocOf(buffer);
   bool isOverlay = buffer != alloc.getResult();
   TmemBuffer &entry = context.launches.back().tmemBuffers.emplace_back(
-      TmemBuffer{facts::nameOf(buffer).str(), ir::originOf(buffer.getLoc()), first, blackwell::TmemShape(type).columns,
+      TmemBuffer{facts::nameOf(buffer).str(), ir::originOf(buffer.getLoc()), first,
+                 isOverlay ? blackwell::TmemShape(type).columns : blackwell::slotColumnsOf(alloc),
                  static_cast<int64_t>(alloc.getSlots().value_or(1)), isOverlay ? alloc.getName().str() : "",
                  life.liveFrom, life.liveTo});
   context.note(Note::Kind::Buffer, buffer.getLoc(),

@@ -2,6 +2,7 @@
 // shared words that lowering needs.
 #include "passes/Gemms.h"
 #include "passes/Rewrite.h"
+#include "passes/blackwell/Gaps.h"
 #include "passes/blackwell/Passes.h"
 #include "passes/blackwell/Tmem.h"
 
@@ -45,11 +46,16 @@ private:
       return;
     }
     bool isFragment = other && other.getBufferType().getScope() == tile::Scope::Fragment;
-    if (isFragment && anchor(other, tmem))
-      return move(tmem, other);
     int64_t columns = tmem.getExtents().back();
+    bool isPartOfFold = spread_.folds != 1 && columns != tmem.getBufferType().getShape().back();
+    bool isAnchored = isFragment && !isPartOfFold && anchor(other, tmem);
+    if (isAnchored && other.getBufferType().getDType() == tmem.getBufferType().getDType())
+      return move(tmem, other);
+    if (spread_.folds != 1)
+      return moveThroughOwn(tmem, other);
     int64_t unit = spread_.columnUnit() * spread_.columnGroups;
-    int64_t width = isFragment ? columns : std::min(columns, sliceColumns * spread_.columnGroups);
+    bool staysWhole = isFragment && (!isAnchored || spread_.columnGroups != 1);
+    int64_t width = staysWhole ? columns : std::min(columns, sliceColumns * spread_.columnGroups);
     while (columns % width != 0)
       width -= unit;
     auto moveSlice = [&](Int index) {
@@ -63,6 +69,9 @@ private:
       return ir::createUnrolled(builder_, columns / width, moveSlice);
     for (int64_t index = 0; index < columns / width; ++index)
       moveSlice(Int(builder_, index));
+    // NVRTC would put the rounding off until each slice is used, and hold them all at their full width.
+    if (isAnchored && isLoad_ && width != columns && other.isWhole())
+      tile::GemmFenceOp::create(builder_, other);
   }
 
   tile::RegionOp part(tile::RegionOp region, size_t axis, int64_t start, int64_t extent) {
@@ -73,17 +82,17 @@ private:
     return tile::LayoutAttr::get(builder_.getContext(), spread_.layoutFor(shape));
   }
 
-  /// Gives the fragment the instructions' layout, if they can then use the region where it lies.
+  /// Gives the fragment the instructions' layout, if they can then use the region where it lies, once converted.
   bool anchor(tile::RegionOp region, tile::RegionOp tmem) {
     tile::AllocOp fragment = facts::allocOf(region);
     ArrayRef<int64_t> shape = fragment.getType().getShape();
     ArrayRef<int64_t> extents = tmem.getExtents().take_back(2);
-    if (shape.size() < 2 || region.getExtents().take_back(2) != extents || shape.take_back(2)[0] != extents[0] ||
-        fragment.getType().getDType() != tmem.getBufferType().getDType())
+    if (shape.size() < 2 || region.getExtents().take_back(2) != extents || shape.take_back(2)[0] != extents[0])
       return false;
     facts::Indices facts;
-    if (shape.back() != extents[1] && (spread_.columnGroups != 1 || shape.back() % spread_.columnUnit() != 0 ||
-                                       facts.alignmentOf(region.getOffsets().back()) < spread_.columnUnit()))
+    if (shape.back() != extents[1] &&
+        (spread_.columnGroups != 1 || spread_.folds != 1 || shape.back() % spread_.columnUnit() != 0 ||
+         facts.alignmentOf(region.getOffsets().back()) < spread_.columnUnit()))
       return false;
     for (auto [offset, extent, size] : llvm::zip_equal(region.getOffsets(), region.getExtents(), shape))
       if (!facts.rangeOf(offset).isWithin(0, size - extent))
@@ -94,18 +103,33 @@ private:
     return true;
   }
 
-  void moveThroughOwn(tile::RegionOp tmem, tile::RegionOp other) {
-    ArrayRef<int64_t> shape = tmem.getExtents().take_back(2);
-    tile::AllocOp own = createBuffer(builder_, facts::nameOf(tmem) + ".held", shape, tmem.getBufferType().getDType(),
+  /// A slice of a folded accumulator lies in only some of the threads, so they all move its whole rows.
+  void moveThroughOwn(tile::RegionOp slice, tile::RegionOp other) {
+    int64_t columns = slice.getExtents().back();
+    int64_t width = spread_.folds == 1 ? columns : slice.getBufferType().getShape().back();
+    std::array shape = {slice.getExtents().take_back(2)[0], width};
+    tile::AllocOp own = createBuffer(builder_, facts::nameOf(slice) + ".held", shape, slice.getBufferType().getDType(),
                                      tile::Scope::Fragment);
     own.setLayoutAttr(layoutFor(shape));
     tile::RegionOp whole = tile::regionOf(wholeOf(builder_, own));
+    tile::RegionOp tmem = slice;
+    tile::RegionOp held = whole;
+    if (width != columns) {
+      SmallVector<Value> offsets(slice.getOffsets());
+      SmallVector<int64_t> extents(slice.getExtents());
+      held = partOf(builder_, whole, 1, Int(builder_, offsets.back()), columns);
+      offsets.back() = Int(builder_, 0);
+      extents.back() = width;
+      tmem = tile::RegionOp::create(builder_, slice.getBuffer(), offsets, extents);
+    }
     if (isLoad_)
       move(tmem, whole);
+    else if (width != columns)
+      blackwell::MoveOp::create(builder_, tmem, whole);
     if (other)
-      tile::CopyOp::create(builder_, isLoad_ ? whole : other, isLoad_ ? other : whole, false);
+      tile::CopyOp::create(builder_, isLoad_ ? held : other, isLoad_ ? other : held, false);
     else
-      tile::FillOp::create(builder_, cast<tile::FillOp>(op_).getValue(), whole);
+      tile::FillOp::create(builder_, cast<tile::FillOp>(op_).getValue(), held);
     if (!isLoad_)
       move(tmem, whole);
   }
@@ -151,6 +175,7 @@ void addGemmBarriers(ir::Builder &builder, tile::LaunchOp launch) {
 void expandTmem(tile::LaunchOp launch, PassContext &context) {
   if (!context.gpu.hasTmem() || tmemAccessesOf(launch).empty())
     return;
+  expandCopiesWithGaps(launch);
   for (const facts::Access &access : tmemAccessesOf(launch)) {
     if (!isa<tile::CopyOp, tile::FillOp>(access.op()))
       continue;

@@ -20,13 +20,15 @@ StringRef kindOf(blackwell::GemmOp gemm) {
     return gemm.getNibbles() ? "mxf4nvf4" : "mxf8f6f4";
   if (!isFloat(dtype))
     return "i8";
-  return bitsOf(dtype) == 8 ? "f8f6f4" : bitsOf(dtype) == 16 ? "f16" : "tf32";
+  return bytesOf(dtype) == 1 ? "f8f6f4" : bitsOf(dtype) == 16 ? "f16" : "tf32";
 }
 
 /// Each kind numbers its own types.
 uint32_t codeOf(DType dtype) {
   if (dtype == DType::Float32 || dtype == DType::TFloat32)
     return 2;
+  if (dtype == DType::Float4E2M1)
+    return 5;
   return llvm::is_contained({DType::BFloat16, DType::Float8E5M2, DType::Int8}, dtype) ? 1 : 0;
 }
 
@@ -39,8 +41,8 @@ Obstacle obstacleToScales(blackwell::GemmOp gemm) {
   int64_t block = depth / scaleVectorOf(gemm.getNibbles(), gemm.getE4m3Scales());
   for (int64_t granularity : {gemm.getGranularityA(), gemm.getGranularityB()})
     if (gemm.getNibbles() ? granularity != block : granularity % block != 0)
-      return {gemm.getNibbles() ? "fp4 takes a scale for each 16 elements of both operands, or for each 32"
-                                : "fp8 takes a scale for a multiple of 32 elements"};
+      return {gemm.getNibbles() ? "fp4 takes a scale for each 16 elements of both operands, or for multiples of 32"
+                                : "a scale is for a multiple of 32 elements, or for 16 of two fp4 operands"};
   if (facts::Indices().alignmentOf(gemm.getKStart()) < depth)
     return {llvm::formatv("`k_start` may not be a multiple of {0}", depth)};
   return {};
@@ -48,9 +50,14 @@ Obstacle obstacleToScales(blackwell::GemmOp gemm) {
 
 Tcgen05Mma::Tcgen05Mma(blackwell::GemmOp gemm)
     : gemm(gemm), blocks(gemm.getPair() ? 2 : 1), rows(std::min<int64_t>(gemm.getM(), tmemLanes)), columns(mostColumns),
-      depth(layout::instructionKBytes / bytesOf(dtypeOf(gemm.getA()))), kind(kindOf(gemm)) {
+      depth(layout::instructionKBytes / bytesOf(dtypeOf(gemm.getA()))), kind(kindOf(gemm)),
+      folds(blackwell::foldsOf(facts::allocOf(gemm.getC()))) {
   if (gemm.getScalesA())
     scaleVector = scaleVectorOf(gemm.getNibbles(), gemm.getE4m3Scales());
+  if (folds != 1) {
+    rows = tmemLanes / folds;
+    columns = foldedWidthOf(facts::allocOf(gemm.getC()));
+  }
   auto serves = [&] {
     bool exists = columns % columnStep() == 0;
     // Each block of a pair has one run of B, and scales come in runs of 128 columns.
@@ -83,6 +90,13 @@ Obstacle Tcgen05Mma::obstacleInTmem(Value operand) const {
   tile::RegionOp region = tile::regionOf(operand);
   facts::Indices facts;
   int64_t all = blackwell::TmemShape(region.getBufferType()).rows;
+  if (folds != 1)
+    return {facts.alignmentOf(region.getOffsets().take_back(2)[0]) >= rows &&
+                    region.getExtents().back() == region.getBufferType().getShape().back()
+                ? ""
+                : llvm::formatv("its accumulator must be whole rows of `{0}`, from a multiple of {1} on",
+                                facts::nameOf(operand), rows)
+                      .str()};
   if ((rows < tmemLanes && all != rows) || facts.alignmentOf(region.getOffsets().take_back(2)[0]) < tmemLanes)
     return {
         llvm::formatv("the rows of `{0}` here are neither all of 64 nor whole runs of 128", facts::nameOf(operand))};
@@ -116,16 +130,28 @@ Obstacle Tcgen05Mma::obstacleInShared(unsigned operand) const {
   return {};
 }
 
+Obstacle Tcgen05Mma::obstacleToShape() const {
+  int64_t least = scaleVector != 0 ? tmemLanes : warpSize * blocks;
+  bool isHalf = gemm.getM() == tmemLanes / 2 && blocks == 1;
+  if (gemm.getM() % least != 0)
+    return {llvm::formatv("M is {0}, not a multiple of {1}", gemm.getM(), least)};
+  if (folds == 1 && gemm.getM() % tmemLanes != 0 && !isHalf)
+    return {llvm::formatv("M is {0}, so N must be a multiple of {1}, and `{2}` can have no view", gemm.getM(),
+                          blocks == 1 ? "64" : "16 up to 256", facts::nameOf(gemm.getC()))};
+  if (folds != 1 && (isInTmem(gemm.getA()) || scaleVector != 0))
+    return {llvm::formatv("instructions of {0} rows take neither scales nor an A in tensor memory", rows)};
+  if (columns == 0)
+    return {llvm::formatv("N is {0}, not a multiple of {1}{2}", gemm.getN(), columnStep(),
+                          blocks == 1 && scaleVector == 0 ? "" : " up to 256")};
+  return {};
+}
+
 Obstacle Tcgen05Mma::obstacle() const {
   if (bitsOf(dtypeOf(gemm.getC())) != 32)
     return {llvm::formatv("a float16 accumulator takes 32 bits an element, so `{0}` can have no view",
                           facts::nameOf(gemm.getC()))};
-  bool allowsHalf = blocks == 1 && scaleVector == 0;
-  if (gemm.getM() % tmemLanes != 0 && (gemm.getM() != tmemLanes / 2 || !allowsHalf))
-    return {llvm::formatv("M is {0}, not {1}a multiple of 128", gemm.getM(), allowsHalf ? "64 or " : "")};
-  if (columns == 0)
-    return {
-        llvm::formatv("N is {0}, not a multiple of {1}{2}", gemm.getN(), columnStep(), allowsHalf ? "" : " up to 256")};
+  if (Obstacle shape = obstacleToShape(); !shape.reason.empty())
+    return shape;
   if (isInTmem(gemm.getA()) && (!isKMajor(0) || scaleVector != 0))
     return {"an A in tensor memory can have neither a transpose nor scales"};
   Obstacle found = obstacleInTmem(gemm.getC());

@@ -28,9 +28,11 @@ struct Tcgen05Mma {
   int64_t depth;   ///< In elements of the operands' buffers.
   llvm::StringRef kind;
   int64_t scaleVector = 0;
+  int64_t folds; ///< Of the accumulator.
 
 private:
   int64_t columnStep() const;
+  Obstacle obstacleToShape() const;
   Obstacle obstacleInTmem(mlir::Value operand) const;
   Obstacle obstacleInShared(unsigned operand) const;
 };

@@ -1,15 +1,17 @@
-// Gives the loops that only load and multiply into tensor memory to a warp of their own, so that a launch with a
-// producer has three roles: it loads, this warp issues the gemms, and the author's threads do what follows.
+// Gives the gemms that multiply tiles from the producer's rings to a warp of their own, so that a launch has three
+// roles: the producer loads, this warp issues the gemms, and the author's threads do the rest.
 //
-// The tensor cores free each slot of the producer's rings by a commit. A loop's accumulators are one more ring, which
-// this warp fills and the author's threads empty.
-#include "ir/Scalars.h"
+// The issuer is one more reader of those rings, and frees their slots by a commit. Each accumulator is a ring too,
+// which it fills and the author's threads empty. No role waits for anything that comes later in the author's order.
+#include "ir/ScheduleHints.h"
 #include "passes/Clone.h"
 #include "passes/Cursor.h"
 #include "passes/blackwell/Passes.h"
 #include "passes/blackwell/Promote.h"
 #include "passes/blackwell/Tmem.h"
+#include "passes/schedule/Schedule.h"
 
+#include "mlir/IR/Iterators.h"
 #include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
@@ -17,225 +19,293 @@ using namespace mlir;
 namespace tw::passes {
 namespace {
 
-struct GemmLoop {
-  SetVector<tile::AllocOp> accumulators;
-  /// The first and last ops after the loop, in its block, that use them.
-  Operation *firstUse = nullptr;
-  Operation *lastUse = nullptr;
-  Value full, empty;
-  std::optional<Cursor> cursor; ///< The issuer's.
+/// All the gemms into one accumulator.
+struct Sum {
+  tile::AllocOp accumulator;
+  SmallVector<blackwell::GemmOp> gemms;
+  /// Statements of one block: the first and last that are or hold a gemm, and then those that use the result.
+  Operation *first = nullptr, *last = nullptr, *firstUse = nullptr, *lastUse = nullptr;
+  /// The gemms need what the author's threads put there, so they cannot run ahead.
+  bool isPrimed = false;
 };
+
+void noteUnmoved(ArrayRef<blackwell::GemmOp> gemms, const std::string &obstacle, PassContext &context) {
+  for (blackwell::GemmOp gemm : gemms)
+    context.note(Note::Kind::Gemm, gemm.getLoc(), "issued and awaited by the block's own threads", obstacle);
+}
 
 class Issuer {
 public:
   Issuer(tile::LaunchOp launch, PassContext &context)
       : launch_(launch), context_(context), builder_(launch.getLoc(), launch.getContext()) {}
 
-  /// Before roles are expanded. Returns whether every gemm of the launch can move.
+  /// Before roles are expanded. Returns whether any gemm can move.
   bool plan() {
     facts::Fills fills(launch_);
-    accesses_ = facts::accessesOf(launch_);
-    for (blackwell::GemmOp gemm : collect<blackwell::GemmOp>(launch_)) {
-      auto loop = dyn_cast<scf::ForOp>(gemm->getParentOp());
-      if (!loop || (!loops_.contains(loop) && !addLoop(loop, fills)))
-        return false;
+    llvm::MapVector<Operation *, Sum> sums;
+    for (blackwell::GemmOp gemm : collect<blackwell::GemmOp>(launch_))
+      sums.try_emplace(facts::allocOf(gemm.getC()), Sum{facts::allocOf(gemm.getC())})
+          .first->second.gemms.push_back(gemm);
+    for (Sum &sum : llvm::make_second_range(sums)) {
+      std::string obstacle = add(sum, fills);
+      if (!obstacle.empty())
+        noteUnmoved(sum.gemms, obstacle, context_);
     }
-    return !loops_.empty() && launch_.getThreads() + 2 * warpSize <= maxThreadsPerBlock;
+    return !sums_.empty();
   }
 
-  /// After they are.
+  /// After they are. The issuer's work is first written into the consumer's, and then sliced out of it.
   void split() {
     auto roles = llvm::to_vector(launch_.getOps<tile::RoleOp>());
     consumer_ = roles[1];
+    for (const Sum &sum : sums_)
+      handOver(sum);
+    shareRings();
+    for (Operation *op : moved_)
+      need(op);
+    builder_.setLoc(launch_.getLoc());
     builder_.setInsertionPointToEnd(launch_.getBody());
     // Of a producer's warp group, it takes the warps that are idle.
     int threads = std::max(static_cast<int>(roles[0].getCount()) - warpSize, warpSize);
     roles[0].setCount(warpSize);
-    issuer_ = tile::RoleOp::create(builder_, "issuer", roles[0].getFirst() + warpSize, threads, true,
-                                   roles[0].getRegistersAttr());
-    issuer_.getBodyRegion().emplaceBlock();
-    issuer_->setAttr(attrs::added, builder_.getUnitAttr());
-    for (auto &[loop, ring] : loops_) {
-      addRing(cast<scf::ForOp>(loop), ring);
-      commitSlots(cast<scf::ForOp>(loop));
-    }
-    builder_.setInsertionPointToEnd(issuer_.getBody());
+    auto issuer = tile::RoleOp::create(builder_, "issuer", roles[0].getFirst() + warpSize, threads, true,
+                                       roles[0].getRegistersAttr());
+    issuer->setAttr(attrs::added, builder_.getUnitAttr());
+    builder_.setInsertionPointToEnd(&issuer.getBodyRegion().emplaceBlock());
+    IRMapping mapping;
     for (Operation &op : *consumer_.getBody())
-      slice_.clone(builder_, &op, mapping_, [&](Operation *inner) { return produceAt(inner); });
-    for (auto &[loop, ring] : loops_) {
-      loop->erase();
-      consume(ring);
-    }
+      slice_.clone(builder_, &op, mapping, [](Operation *) { return false; });
+    consumer_.getBody()->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+      if (op->use_empty() && (moved_.contains(op) || dropped_.contains(op) || isOpTriviallyDead(op)))
+        op->erase();
+    });
     context_.note(Note::Kind::Schedule, launch_.getLoc(), "1 warp added to issue the gemms",
-                  "the block's own threads only wait for the accumulator, and store it");
+                  collect<blackwell::GemmOp>(consumer_).empty()
+                      ? "the block's own threads only wait for the accumulator, and use it"
+                      : "it runs ahead with those whose operands are only loaded");
   }
 
 private:
-  bool isOnlyIn(scf::ForOp loop, Value memory) const {
-    return llvm::all_of(accesses_, [&](const facts::Access &access) {
-      return access.root != facts::rootOf(memory) || access.op()->getParentOp() == loop;
-    });
-  }
-
-  bool addLoop(scf::ForOp loop, const facts::Fills &fills) {
-    GemmLoop &ring = loops_[loop];
-    DenseSet<Value> loaded;
+  /// Returns what is in the way, if anything is.
+  std::string add(Sum &sum, const facts::Fills &fills) {
     SmallVector<Value> inputs;
-    for (Operation &op : loop.getBody()->without_terminator()) {
-      auto load = dyn_cast<tile::LoadOp>(op);
-      if (auto copy = dyn_cast<tile::CopyOp>(op);
-          copy && goesVia(copy, attrs::viaTma) && isOnlyIn(loop, copy.getDest())) {
-        loaded.insert(facts::rootOf(copy.getDest()));
-        llvm::append_range(inputs, llvm::drop_begin(facts::Fills::inputsOf(copy)));
-      } else if (auto gemm = dyn_cast<blackwell::GemmOp>(op)) {
-        bool isFirst = ring.accumulators.insert(facts::allocOf(gemm.getC()));
-        if (!gemm.getWaits() || gemm.getScalesA() || !loaded.contains(facts::rootOf(gemm.getA())) ||
-            !loaded.contains(facts::rootOf(gemm.getB())) || !tile::regionOf(gemm.getC()).isWhole() ||
-            facts::hasViews(facts::allocOf(gemm.getC())) || (isFirst && !clearsAtFirst(loop, gemm.getClear())))
-          return false;
-        slice_.compute(gemm.getC().getDefiningOp());
-        inputs.push_back(gemm.getClear());
-        for (Value region : {gemm.getA(), gemm.getB(), gemm.getC()})
-          llvm::append_range(inputs, tile::regionOf(region).getOffsets());
-      } else if (load ? !llvm::is_contained({tile::Scope::Global, tile::Scope::Local},
-                                            load.getBuffer().getType().getScope())
-                      : !isMemoryEffectFree(&op)) {
-        return false;
+    SetVector<Value> tiles;
+    for (blackwell::GemmOp gemm : sum.gemms) {
+      if (!gemm.getWaits() || gemm.getScalesA() || facts::hasViews(sum.accumulator))
+        return "it has scales, or its accumulator has a view";
+      tiles.insert_range(std::array{facts::rootOf(gemm.getA()), facts::rootOf(gemm.getB())});
+      inputs.push_back(gemm.getClear());
+      for (Value region : {gemm.getA(), gemm.getB(), gemm.getC()})
+        llvm::append_range(inputs, tile::regionOf(region).getOffsets());
+      for (Operation *outer = gemm->getParentOp(); outer != launch_; outer = outer->getParentOp()) {
+        if (!isa<scf::SCFDialect>(outer->getDialect()) || outer->getNumResults() != 0)
+          return "only some of the threads reach it";
+        llvm::append_range(inputs, outer->getOperands());
+        if (auto loop = dyn_cast<scf::WhileOp>(outer))
+          inputs.push_back(loop.getConditionOp().getCondition());
       }
     }
-    std::optional<SetVector<Operation *>> slice = fills.sliceOf(inputs);
-    if (!slice || !findUses(loop, ring))
-      return false;
-    slice_.walkTo(loop);
-    slice_.compute(slice->getArrayRef());
-    return true;
-  }
-
-  /// Nothing may flow through an accumulator into the loop, from before it or from its last run.
-  bool findUses(scf::ForOp loop, GemmLoop &ring) const {
-    for (const facts::Access &access : accesses_) {
-      if (!ring.accumulators.contains(facts::allocOf(access.root)) || loop->isAncestor(access.op()))
-        continue;
-      Operation *use = loop->getBlock()->findAncestorOpInBlock(*access.op());
-      if (!use || use->isBeforeInBlock(loop) || isa<blackwell::GemmOp>(access.op()))
-        return false;
-      ring.firstUse = ring.firstUse ? ring.firstUse : use;
-      ring.lastUse = use;
+    for (Value operand : tiles) {
+      for (const facts::Access &access : accessesTo(facts::allocOf(operand), launch_)) {
+        if (access.writes && !goesVia(access.op(), attrs::viaTma))
+          return llvm::formatv("they write `{0}` themselves", facts::nameOf(operand).split('.').first);
+        if (access.writes)
+          llvm::append_range(inputs, llvm::drop_begin(facts::Fills::inputsOf(cast<tile::CopyOp>(access.op()))));
+      }
     }
-    return ring.firstUse != nullptr;
+    if (!launch_->hasAttr(attrs::roles) || !gathersOf(launch_).empty() ||
+        launch_.getThreads() + 2 * warpSize > maxThreadsPerBlock)
+      return "the block has no warp to spare";
+    std::optional<SetVector<Operation *>> slice = fills.sliceOf(inputs);
+    if (!slice)
+      return "whether or where it runs depends on values that they compute";
+    if (std::string obstacle = findUses(sum); !obstacle.empty())
+      return obstacle;
+    slice_.compute(slice->getArrayRef());
+    sums_.push_back(sum);
+    return "";
   }
 
-  /// A second slot lets the next tile's gemms run while this one is stored.
-  void addRing(scf::ForOp loop, GemmLoop &ring) {
-    auto setSlots = [&](int64_t slots) {
-      for (tile::AllocOp accumulator : ring.accumulators)
-        accumulator.setSlots(slots);
-    };
-    setSlots(loop->getParentOfType<LoopLikeOpInterface>() ? 2 : 1);
-    if (blocksByTmem(launch_) < static_cast<int>(launch_.getMinBlocks().value_or(1)))
-      setSlots(1);
-    tile::AllocOp first = ring.accumulators.front();
-    auto slots = static_cast<int64_t>(*first.getSlots());
-    builder_.setLoc(first.getLoc());
-    builder_.setInsertionPointToEnd(issuer_.getBody());
-    ring.cursor.emplace(builder_, first.getName() + ".fill", slots, 1);
+  std::string findUses(Sum &sum) const {
+    const SmallVector<facts::Access> accesses = accessesTo(sum.accumulator, launch_);
+    auto isGemm = [&](const facts::Access &access) { return llvm::is_contained(sum.gemms, access.op()); };
+    const auto *start = llvm::find_if(accesses, isGemm);
+    const auto *next = std::find_if_not(start, accesses.end(), isGemm);
+    if (next == accesses.end() || std::any_of(next, accesses.end(), isGemm))
+      return "they use its accumulator between its gemms";
+    Block *block = next->op()->getBlock();
+    while (!block->findAncestorOpInBlock(*start->op()))
+      block = block->getParentOp()->getBlock();
+    auto statementOf = [&](const facts::Access &access) { return block->findAncestorOpInBlock(*access.op()); };
+    sum.first = statementOf(*start);
+    sum.last = statementOf(*std::prev(next));
+    sum.firstUse = statementOf(*next);
+    sum.lastUse = statementOf(accesses.back());
+    if (start != accesses.begin() && sum.first->isAncestor(std::prev(start)->op()))
+      return "they use its accumulator between its gemms";
+    blackwell::GemmOp gemm = sum.gemms.front();
+    auto loop = dyn_cast<scf::ForOp>(sum.first);
+    bool isAfresh = sum.accumulator->hasAttr(afreshAttr) ||
+                    (tile::regionOf(gemm.getC()).isWhole() &&
+                     (sum.first == gemm ? matchPattern(gemm.getClear(), m_One())
+                                        : gemm->getParentOp() == loop && clearsAtFirst(loop, gemm.getClear())));
+    sum.isPrimed = !isAfresh || start != accesses.begin() || !sum.lastUse;
+    if (sum.last == sum.firstUse || (sum.isPrimed && !loop))
+      return "it adds to what they have just computed";
+    return loop || gemm->getParentOfType<LoopLikeOpInterface>() ? "" : "it is in no loop";
+  }
+
+  /// What `build` creates is the issuer's alone.
+  void forIssuer(function_ref<void()> build) {
+    Operation *start = arith::ConstantIntOp::create(builder_, 0, 32);
+    build();
+    for (Operation &op : llvm::make_range(std::next(start->getIterator()), builder_.getInsertionPoint()))
+      moved_.insert(&op);
+    start->erase();
+  }
+
+  /// Makes the issuer do an op of the consumer's too, with all that it needs there.
+  void need(Operation *op) {
+    if (!op || !consumer_->isProperAncestor(op) || !needed_.insert(op).second)
+      return;
+    slice_.compute(op);
+    slice_.walkTo(op);
+    for (Value operand : op->getOperands())
+      need(operand.getDefiningOp());
+  }
+
+  /// A second slot lets the next gemms run while the last result is in use.
+  int64_t chooseSlots(const Sum &sum) {
+    tile::AllocOp accumulator = sum.accumulator;
+    auto depth = accumulator->getAttrOfType<IntegerAttr>(tile::depthAttr);
+    int64_t slots = sum.isPrimed || !sum.first->getParentOfType<LoopLikeOpInterface>() ? 1 : depth ? depth.getInt() : 2;
+    for (;; --slots) {
+      accumulator.setSlots(slots);
+      if (slots == 1 || blocksByTmem(launch_) >= static_cast<int>(launch_.getMinBlocks().value_or(1)))
+        return slots;
+    }
+  }
+
+  void handOver(const Sum &sum) {
+    tile::AllocOp accumulator = sum.accumulator;
+    int64_t slots = chooseSlots(sum);
+    builder_.setLoc(accumulator.getLoc());
+    builder_.setInsertionPointToStart(consumer_.getBody());
     auto barriers = [&](StringRef suffix, unsigned arrivals) {
-      tile::AllocOp alloc = createBuffer(builder_, first.getName() + suffix, slots, DType::Int64, tile::Scope::Shared);
+      tile::AllocOp alloc =
+          createBuffer(builder_, accumulator.getName() + suffix, slots, DType::Int64, tile::Scope::Shared);
       alloc.setArrivals(SmallVector<int32_t>(slots, static_cast<int32_t>(arrivals)));
       return alloc;
     };
-    ring.full = barriers(".full", 1);
-    ring.empty = barriers(".empty", launch_.getThreads() / warpSize);
-  }
+    Value full = barriers(".full", 1);
+    Value empty = barriers(".empty", launch_.getThreads() / warpSize);
+    Cursor user(builder_, accumulator.getName() + ".use", slots, 0);
+    std::optional<Cursor> filler;
+    forIssuer([&] { filler.emplace(builder_, accumulator.getName() + ".fill", slots, sum.isPrimed ? 0 : 1); });
 
-  void commitSlots(scf::ForOp loop) {
-    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*loop.getBody()))) {
-      if (auto gemm = dyn_cast<blackwell::GemmOp>(op)) {
-        gemm.setWaits(false);
-      } else if (auto release = dyn_cast<tile::ArriveOp>(op)) {
-        tile::AllocOp barriers = facts::allocOf(release.getBarriers());
-        barriers.setArrivals(SmallVector<int32_t>(barriers.getArrivals()->size(), 1));
-        OpBuilder builder(release);
-        blackwell::CommitOp::create(builder, release.getLoc(), barriers, release.getIndex());
-        release.erase();
-      } else if (auto advance = dyn_cast<tile::StoreOp>(op)) {
-        // The issuer takes over the cursor, with its start.
-        for (Operation *user : advance.getBuffer().getUsers())
-          if (user->getParentOp() == consumer_)
-            slice_.compute(user);
-      } else if (isOpTriviallyDead(&op)) {
-        slice_.forget(&op);
-        op.erase();
-      }
+    Value slot, filled, used;
+    builder_.setLoc(sum.first->getLoc());
+    builder_.setInsertionPoint(sum.first);
+    if (sum.isPrimed)
+      tile::ArriveOp::create(builder_, empty, user.slot(builder_), IntegerAttr());
+    forIssuer([&] {
+      slot = filler->slot(builder_);
+      tile::AwaitOp::create(builder_, empty, slot, filler->phase(builder_));
+      filled = tile::SlotOp::create(builder_, accumulator, slot);
+    });
+    builder_.setInsertionPointAfter(sum.last);
+    forIssuer([&] {
+      blackwell::CommitOp::create(builder_, full, slot);
+      filler->advance(builder_);
+    });
+
+    builder_.setLoc(sum.firstUse->getLoc());
+    builder_.setInsertionPoint(sum.firstUse);
+    slot = user.slot(builder_);
+    tile::AwaitOp::create(builder_, full, slot, user.phase(builder_));
+    if (!sum.isPrimed) {
+      used = tile::SlotOp::create(builder_, accumulator, slot);
+      builder_.setInsertionPointAfter(sum.lastUse);
+      tile::ArriveOp::create(builder_, empty, slot, IntegerAttr());
+    }
+    user.advance(builder_);
+    for (const facts::Access &access : sum.isPrimed ? SmallVector<facts::Access>() : accessesTo(accumulator, consumer_))
+      redirect(*access.operand, isa<blackwell::GemmOp>(access.op()) ? filled : used);
+    for (blackwell::GemmOp gemm : sum.gemms) {
+      gemm.setWaits(false);
+      moved_.insert(gemm);
     }
   }
 
-  void redirectAccumulators(Operation *op, const GemmLoop &ring, const IRMapping &slots) {
-    for (const facts::Access &access : tmemAccessesOf(op))
-      if (ring.accumulators.contains(facts::allocOf(access.root)))
-        redirect(*access.operand, slots.lookup(access.root));
+  /// The ops by which the consumer goes round one of the producer's rings.
+  struct Ring {
+    SmallVector<Operation *> steps;
+    bool isIssuers = false;
+    bool isConsumers = false;
+  };
+
+  llvm::MapVector<Value, Ring> findRings() {
+    auto batchOf = [](Operation *op, StringRef mark) { return op->getAttrOfType<IntegerAttr>(mark); };
+    DenseMap<Attribute, Value> emptyOf;
+    for (tile::ArriveOp release : collect<tile::ArriveOp>(consumer_))
+      if (Attribute batch = batchOf(release, attrs::releases))
+        emptyOf[batch] = release.getBarriers();
+    llvm::MapVector<Value, Ring> rings;
+    consumer_.walk([&](Operation *op) {
+      for (StringRef mark : {attrs::acquires, attrs::releases})
+        if (Value empty = emptyOf.lookup(batchOf(op, mark)))
+          rings[empty].steps.push_back(op);
+    });
+    for (const facts::Access &access : facts::accessesOf(consumer_)) {
+      tile::RegionOp region = tile::regionOf(access.operand->get());
+      auto slot = (region ? region.getBuffer() : access.operand->get()).getDefiningOp<tile::SlotOp>();
+      if (Value empty = slot ? emptyOf.lookup(batchOf(slot, attrs::batch)) : Value())
+        (moved_.contains(access.op()) ? rings[empty].isIssuers : rings[empty].isConsumers) = true;
+    }
+    return rings;
   }
 
-  IRMapping slotsOf(const GemmLoop &ring, Value slot) {
-    IRMapping slots;
-    for (tile::AllocOp accumulator : ring.accumulators)
-      slots.map(accumulator.getResult(), tile::SlotOp::create(builder_, accumulator, slot));
-    return slots;
-  }
-
-  void produce(Operation *loop, const GemmLoop &ring) {
-    builder_.setLoc(loop->getLoc());
-    Value slot = ring.cursor->slot(builder_);
-    tile::AwaitOp::create(builder_, ring.empty, slot, ring.cursor->phase(builder_));
-    IRMapping slots = slotsOf(ring, slot);
-    redirectAccumulators(builder_.clone(*loop, mapping_), ring, slots);
-    blackwell::CommitOp::create(builder_, ring.full, slot);
-    ring.cursor->advance(builder_);
-  }
-
-  /// The issuer has every constant, since the loops that it takes whole may use any.
-  bool produceAt(Operation *op) {
-    if (auto *found = loops_.find(op); found != loops_.end())
-      produce(op, found->second);
-    else if (isa<arith::ConstantOp>(op))
-      builder_.clone(*op, mapping_);
-    else
-      return false;
-    return true;
-  }
-
-  void consume(const GemmLoop &ring) {
-    tile::AllocOp first = ring.accumulators.front();
-    builder_.setLoc(ring.firstUse->getLoc());
-    builder_.setInsertionPointToStart(consumer_.getBody());
-    Cursor cursor(builder_, first.getName() + ".use", static_cast<int64_t>(*first.getSlots()), 0);
-    builder_.setInsertionPoint(ring.firstUse);
-    Value slot = cursor.slot(builder_);
-    tile::AwaitOp::create(builder_, ring.full, slot, cursor.phase(builder_));
-    IRMapping slots = slotsOf(ring, slot);
-    for (Operation *op = ring.firstUse; op != ring.lastUse->getNextNode(); op = op->getNextNode())
-      redirectAccumulators(op, ring, slots);
-    builder_.setInsertionPointAfter(ring.lastUse);
-    tile::ArriveOp::create(builder_, ring.empty, slot, IntegerAttr());
-    cursor.advance(builder_);
+  void shareRings() {
+    for (auto &[empty, ring] : findRings()) {
+      if (!ring.isIssuers)
+        continue;
+      tile::AllocOp barriers = facts::allocOf(empty);
+      ArrayRef<int32_t> arrivals = *barriers.getArrivals();
+      barriers.setArrivals(SmallVector<int32_t>(arrivals.size(), 1 + (ring.isConsumers ? arrivals.front() : 0)));
+      for (Operation *step : ring.steps) {
+        if (!ring.isConsumers)
+          dropped_.insert(step);
+        if (auto release = dyn_cast<tile::ArriveOp>(step)) {
+          OpBuilder builder(release);
+          moved_.insert(blackwell::CommitOp::create(builder, release.getLoc(), barriers, release.getIndex()));
+        } else if (!isa<tile::FenceOp>(step)) {
+          need(step);
+        }
+        // Each role has its own copy of the cursor, from its start on.
+        if (auto advance = dyn_cast<tile::StoreOp>(step))
+          for (Operation *user : advance.getBuffer().getUsers())
+            if (isa<tile::StoreOp>(user))
+              need(user);
+      }
+    }
   }
 
   tile::LaunchOp launch_;
   PassContext &context_;
   ir::Builder builder_;
-  SmallVector<facts::Access> accesses_;
-  llvm::MapVector<Operation *, GemmLoop> loops_;
+  SmallVector<Sum> sums_;
   RoleSlice slice_;
   tile::RoleOp consumer_;
-  tile::RoleOp issuer_;
-  IRMapping mapping_;
+  SetVector<Operation *> moved_;  ///< What the issuer does in place of the consumer.
+  DenseSet<Operation *> dropped_; ///< The consumer's steps round rings that it no longer reads.
+  DenseSet<Operation *> needed_;
 };
 
 } // namespace
 
 void expandRolesWithIssuer(tile::LaunchOp launch, PassContext &context) {
   Issuer issuer(launch, context);
-  bool isAdded = context.gpu.hasTmem() && launch->hasAttr(attrs::roles) && issuer.plan();
+  bool isAdded = context.gpu.hasTmem() && !arrangesOwnThreads(launch) && issuer.plan();
   expandRoles(launch, context);
   if (isAdded)
     issuer.split();

@@ -1,6 +1,7 @@
 // Checks each gemm into tensor memory against the instructions, and swizzles the tiles that it and its results use.
 #include "ir/Location.h"
 #include "passes/Rewrite.h"
+#include "passes/blackwell/Boxes.h"
 #include "passes/blackwell/Instructions.h"
 #include "passes/blackwell/Passes.h"
 #include "passes/blackwell/Tmem.h"
@@ -32,11 +33,12 @@ void plan(blackwell::GemmOp gemm, PassContext &context) {
       narrowPanels(gemm->getOperand(operand), instruction.panelsFor(operand));
   std::string detail =
       llvm::formatv("kind::{0}, instruction descriptor {1:x8}", instruction.kind, instruction.descriptor());
-  if (facts::nameOf(gemm.getC()).contains('.'))
-    detail += "; the loop only multiplies into its accumulator, which is kept in tensor memory";
+  if (auto why = facts::allocOf(gemm.getC())->getAttrOfType<StringAttr>(attrs::why))
+    detail += "; " + why.str();
   context.note(Note::Kind::Gemm, gemm.getLoc(),
-               llvm::formatv("tcgen05 {0}{1}{2}, A from {3} memory", instruction.str(),
-                             gemm.getPair() ? " on two blocks" : "", gemm.getScalesA() ? " with block scales" : "",
+               llvm::formatv("tcgen05{0} {1}{2}{3}, A from {4} memory", instruction.rows == warpSize ? ".ws" : "",
+                             instruction.str(), gemm.getPair() ? " on two blocks" : "",
+                             gemm.getScalesA() ? " with block scales" : "",
                              isInTmem(gemm.getA()) ? "tensor" : "shared"),
                detail);
 }
@@ -58,11 +60,7 @@ void checkScales(const facts::Access &access, PassContext &context) {
                                facts::nameOf(region)));
 }
 
-} // namespace
-
-void planTmem(tile::LaunchOp launch, PassContext &context) {
-  if (!context.gpu.hasTmem() || tmemAccessesOf(launch).empty())
-    return;
+void planOperands(tile::LaunchOp launch, PassContext &context) {
   SmallVector<blackwell::GemmOp> gemms = collect<blackwell::GemmOp>(launch);
   for (blackwell::GemmOp gemm : gemms)
     for (Value operand : {gemm.getA(), gemm.getB()})
@@ -87,6 +85,16 @@ void planTmem(tile::LaunchOp launch, PassContext &context) {
     if (access.scope == tile::Scope::Shared && isa<tile::CopyOp>(access.op()) && !scales.contains(access.root) &&
         llvm::any_of(facts::accessesOf(access.op()), holdsRows))
       narrowPanels(access.root);
+}
+
+} // namespace
+
+void planTmem(tile::LaunchOp launch, PassContext &context) {
+  if (!context.gpu.hasTmem())
+    return;
+  if (!tmemAccessesOf(launch).empty())
+    planOperands(launch, context);
+  planRows(launch);
 }
 
 } // namespace tw::passes

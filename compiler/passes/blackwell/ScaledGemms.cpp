@@ -29,10 +29,8 @@ std::optional<WarpGrid> chooseGrid(blackwell::GemmOp gemm) {
 }
 
 Obstacle obstacleTo(blackwell::GemmOp gemm) {
-  if (isInTmem(gemm.getA()) || gemm.getTransposeA() || !gemm.getTransposeB())
-    return {"it needs K along the rows of both operands, as with `transpose_B=True` alone"};
-  if (gemm.getChunked() && (gemm.getM() % 128 != 0 || gemm.getN() % 128 != 0))
-    return {"scales in chunks need M and N to be multiples of 128"};
+  if (gemm.getChunked() && (gemm.getM() % 32 != 0 || gemm.getN() % 32 != 0))
+    return {"scales in chunks need M and N to be multiples of 32"};
   return obstacleToScales(gemm);
 }
 

@@ -2,6 +2,8 @@
 #include "ir/Scalars.h"
 #include "ir/Thread.h"
 #include "passes/Rewrite.h"
+#include "passes/blackwell/Fragments.h"
+#include "passes/blackwell/Gaps.h"
 #include "passes/blackwell/Passes.h"
 #include "passes/blackwell/Promote.h"
 #include "passes/blackwell/Tmem.h"
@@ -10,9 +12,6 @@ using namespace mlir;
 
 namespace tw::passes {
 namespace {
-
-/// A fragment larger than this is not worth holding whole just to pass it on.
-constexpr int64_t mostHeldRegisters = 128;
 
 void checkUses(tile::LaunchOp launch, PassContext &context) {
   for (const facts::Access &access : tmemAccessesOf(launch))
@@ -80,37 +79,38 @@ void absorbWaits(tile::AllocOp barriers) {
     op->erase();
 }
 
-/// Where a large fragment only carries tiles from tensor memory to other memory, they go there in slices instead.
-void bypass(tile::AllocOp fragment, tile::LaunchOp launch, PassContext &context) {
-  SmallVector<std::pair<tile::CopyOp, tile::CopyOp>> pairs;
-  size_t accesses = 0;
-  for (const facts::Access &access : facts::accessesOf(launch)) {
-    if (access.root != fragment.getResult())
-      continue;
-    ++accesses;
-    auto load = dyn_cast<tile::CopyOp>(access.op());
-    auto store = dyn_cast_if_present<tile::CopyOp>(nextStatement(access.op()));
-    if (load && store && isInTmem(load.getSource()) && tile::regionOf(load.getDest()).isWhole() &&
-        typeOfMemory(load.getSource()).getDType() == fragment.getType().getDType() &&
-        facts::allocOf(store.getSource()) == fragment && tile::regionOf(store.getSource()).isWhole() &&
-        llvm::is_contained({tile::Scope::Shared, tile::Scope::Global}, typeOfMemory(store.getDest()).getScope()) &&
-        !store.getLayoutAttr())
-      pairs.emplace_back(load, store);
+/// Instructions of 32 rows, and of 64 in each block of a pair, spread their columns over all the lanes.
+void foldAccumulators(tile::LaunchOp launch) {
+  for (blackwell::GemmOp gemm : collect<blackwell::GemmOp>(launch)) {
+    tile::AllocOp alloc = facts::allocOf(gemm.getC());
+    ArrayRef<int64_t> shape = alloc.getType().getShape().take_back(2);
+    int64_t rows = gemm.getPair() ? tmemLanes / 2 : warpSize;
+    bool hasOwnForm =
+        gemm.getM() % tmemLanes == 0 || (gemm.getM() == tmemLanes / 2 && !gemm.getPair() && shape[0] == gemm.getM());
+    bool hasColumns = gemm.getPair() ? shape[1] % 16 == 0 && shape[1] <= 256 : shape[1] % 64 == 0;
+    if (!hasOwnForm && hasColumns && shape[0] % rows == 0 && bitsOf(alloc.getType().getDType()) == 32 &&
+        !facts::hasViews(alloc))
+      alloc->setAttr(blackwell::foldsAttr, Builder(gemm).getI64IntegerAttr(tmemLanes / rows));
   }
-  int64_t bytes = llvm::product_of(fragment.getType().getShape(), int64_t{bytesOf(fragment.getType().getDType())});
-  if (pairs.empty() || accesses != 2 * pairs.size() ||
-      (!fragment->hasAttr(promotedAttr) && bytes <= 4 * mostHeldRegisters * ir::threadsOf(pairs[0].first).count))
-    return;
-  for (auto [load, store] : pairs) {
-    store.getSourceMutable().set(load.getSource());
-    load.erase();
+}
+
+/// A slice of a folded accumulator is stored with the rest of its rows, which no other threads may then be using.
+void checkFoldedSlices(tile::LaunchOp launch, PassContext &context) {
+  SmallVector<facts::Access> moves = llvm::filter_to_vector(tmemAccessesOf(launch), [](const facts::Access &access) {
+    return isa<tile::CopyOp, tile::FillOp>(access.op()) && blackwell::foldsOf(facts::allocOf(access.root)) != 1;
+  });
+  for (const facts::Access &slice : moves) {
+    tile::RegionOp region = tile::regionOf(slice.operand->get());
+    auto isRival = [&](const facts::Access &other) {
+      return other.root == slice.root && (slice.writes || other.writes) &&
+             ir::threadsOf(other.op()) != ir::threadsOf(slice.op());
+    };
+    if (region.getExtents().back() != region.getBufferType().getShape().back() && llvm::any_of(moves, isRival))
+      return (void)context.fail(
+          Code::Unsupported, slice.op()->getLoc(),
+          llvm::formatv("`{0}` has its columns spread over the lanes, so roles cannot share them out",
+                        facts::nameOf(region)));
   }
-  if (!fragment->hasAttr(promotedAttr))
-    context.note(Note::Kind::Buffer, fragment.getLoc(), "never held whole",
-                 "its tiles go from tensor memory in slices");
-  for (Operation *region : llvm::to_vector(fragment->getUsers()))
-    region->erase();
-  fragment.erase();
 }
 
 void splitCopyWithin(tile::CopyOp copy) {
@@ -163,6 +163,7 @@ void outlineRoles(tile::LaunchOp launch) {
 void shapeTmem(tile::LaunchOp launch, PassContext &context) {
   if (launch->getParentOfType<tile::FuncOp>().isEnabled("tl.outline_warp_spec_branches"))
     outlineRoles(launch);
+  openGaps(launch, context);
   if (!context.gpu.hasTmem())
     return;
   checkUses(launch, context);
@@ -172,11 +173,13 @@ void shapeTmem(tile::LaunchOp launch, PassContext &context) {
   if (tmemAccessesOf(launch).empty())
     return;
   widenAccumulators(launch);
+  foldAccumulators(launch);
+  checkFoldedSlices(launch, context);
   for (tile::AllocOp alloc : collect<tile::AllocOp>(launch)) {
     if (alloc.getArrivals())
       absorbWaits(alloc);
     else if (alloc.getType().getScope() == tile::Scope::Fragment)
-      bypass(alloc, launch, context);
+      relieveFragment(alloc, context);
   }
   for (tile::CopyOp copy : collect<tile::CopyOp>(launch))
     if (isInTmem(copy.getSource()) && isInTmem(copy.getDest()))

@@ -39,13 +39,19 @@ bool isPair(tile::LaunchOp launch) {
 }
 
 int64_t columnsOf(tile::AllocOp alloc) {
-  return blackwell::TmemShape(alloc.getType()).columns * static_cast<int64_t>(alloc.getSlots().value_or(1));
+  return blackwell::slotColumnsOf(alloc) * static_cast<int64_t>(alloc.getSlots().value_or(1));
+}
+
+int64_t foldedWidthOf(tile::AllocOp alloc) {
+  int64_t width = alloc.getType().getShape().back();
+  return blackwell::foldsOf(alloc) == 2 ? width : std::gcd(width, 256);
 }
 
 int blocksByTmem(tile::LaunchOp launch) {
   int64_t columns = 0;
   for (auto alloc : launch.getOps<tile::AllocOp>())
-    columns += isInTmem(alloc) ? columnsOf(alloc) : 0;
+    columns +=
+        isInTmem(alloc) ? static_cast<int64_t>(llvm::alignTo(columnsOf(alloc), columnsOf(alloc) < 32 ? 4 : 32)) : 0;
   return columns == 0 ? INT_MAX : static_cast<int>(tmemColumns / llvm::PowerOf2Ceil(columns));
 }
 
@@ -78,6 +84,17 @@ std::optional<Spread> Spread::of(tile::RegionOp region, ir::ThreadRange availabl
   int64_t columns = region.getExtents().back();
   Value top = region.getOffsets().take_back(2)[0];
   facts::Indices facts;
+  auto first = static_cast<int64_t>(llvm::alignTo(available.first, warpGroupSize));
+  int64_t mostGroups = (available.end() - first) / warpGroupSize;
+  if (tile::AllocOp alloc = facts::allocOf(region); blackwell::foldsOf(alloc) != 1) {
+    spread = {.folds = blackwell::foldsOf(alloc), .foldedWidth = foldedWidthOf(alloc)};
+    if (mostGroups < 1 || rows % (tmemLanes / spread.folds) != 0 || facts.alignmentOf(top) < tmemLanes / spread.folds)
+      return std::nullopt;
+    spread.columnGroups = std::gcd(mostGroups, spread.foldedWidth / spread.folds);
+    spread.threads = {first, spread.columnGroups * warpGroupSize};
+    return spread;
+  }
+  spread.isNarrow = columns % spread.columnUnit() != 0;
   if (columns % spread.columnUnit() != 0 || facts.alignmentOf(region.getOffsets().back()) * spread.elementBytes < 4)
     return std::nullopt;
   if (!spread.isHalf && rows < tmemLanes) {
@@ -88,8 +105,7 @@ std::optional<Spread> Spread::of(tile::RegionOp region, ir::ThreadRange availabl
   }
   if (rows % (spread.isHalf ? tmemLanes / 2 : tmemLanes) != 0 || facts.alignmentOf(top) < tmemLanes)
     return std::nullopt;
-  auto first = static_cast<int64_t>(llvm::alignTo(available.first, warpGroupSize));
-  for (int64_t groups = (available.end() - first) / warpGroupSize; groups > 0; --groups) {
+  for (int64_t groups = mostGroups; groups > 0; --groups) {
     spread.threads = {first, groups * warpGroupSize};
     spread.rowGroups = spread.isHalf ? 1 : std::gcd(groups, rows / tmemLanes);
     spread.columnGroups = groups / spread.rowGroups;
@@ -99,7 +115,9 @@ std::optional<Spread> Spread::of(tile::RegionOp region, ir::ThreadRange availabl
   return std::nullopt;
 }
 
-int64_t Spread::columnUnit() const { return isHalf ? std::max<int64_t>(16 / elementBytes, 8) : 4 / elementBytes; }
+int64_t Spread::columnUnit() const {
+  return isHalf ? std::max<int64_t>(16 / elementBytes, isNarrow ? 4 : 8) : 4 / elementBytes;
+}
 
 layout::Layout Spread::layoutFor(ArrayRef<int64_t> shape) const {
   int64_t rows = shape.take_back(2)[0];
@@ -109,7 +127,12 @@ layout::Layout Spread::layoutFor(ArrayRef<int64_t> shape) const {
   int64_t rowThreads = threads.count / columnGroups;
   // Slot strides give only the order of the digits.
   SmallVector<layout::Axis, 2> axes;
-  if (isHalf)
+  if (int64_t partRows = tmemLanes / folds; folds != 1)
+    axes = {{rows, {Digit::thread(partRows, 1), Digit::slot(rows / partRows, 3)}},
+            {columns,
+             {Digit::slot(foldedWidth / folds / columnGroups, 1), group, Digit::thread(folds, partRows),
+              Digit::slot(columns / foldedWidth, 2)}}};
+  else if (isHalf)
     axes = {
         {rows, {Digit::thread(8, 4), Digit::slot(2, 2), Digit::thread(4, warpSize)}},
         {columns, {Digit::slot(columnUnit() / 4, 1), Digit::thread(4, 1), Digit::slot(own / columnUnit(), 3), group}}};
@@ -122,12 +145,14 @@ layout::Layout Spread::layoutFor(ArrayRef<int64_t> shape) const {
   return {axes, threads.count};
 }
 
-StringRef Spread::instructionShape() const { return !isHalf ? "32x32b" : elementBytes == 4 ? "16x256b" : "16x128b"; }
+StringRef Spread::instructionShape() const {
+  return !isHalf ? "32x32b" : columnUnit() * elementBytes == 32 ? "16x256b" : "16x128b";
+}
 
 /// A row takes as few instructions as it can, as long as that leaves half of a full set of registers for other values.
 int64_t Spread::repeatsFor(int64_t columns, tile::LaunchOp launch) const {
-  int64_t registers = !isHalf ? 1 : elementBytes == 4 ? 4 : 2;
-  int64_t repeats = columns / columnGroups / columnUnit();
+  int64_t registers = !isHalf ? 1 : columnUnit() * elementBytes / 8;
+  int64_t repeats = (folds == 1 ? columns : foldedWidth / folds) / columnGroups / columnUnit();
   bool hasRoom = repeats * registers <= longRun &&
                  registerBudget(launchedThreadsOf(launch), static_cast<int>(launch.getMinBlocks().value_or(1))) ==
                      maxRegistersPerThread;

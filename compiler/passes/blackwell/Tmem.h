@@ -2,7 +2,7 @@
 #pragma once
 
 #include "facts/Accesses.h"
-#include "ir/Blackwell.h"
+#include "ir/BlackwellForms.h"
 #include "ir/Roles.h"
 #include "passes/Pass.h"
 
@@ -25,6 +25,8 @@ llvm::SmallVector<facts::Access> tmemAccessesOf(mlir::Operation *op);
 bool isPair(tile::LaunchOp launch);
 /// Of all its slots.
 int64_t columnsOf(tile::AllocOp alloc);
+/// How many of a folded accumulator's columns one instruction has.
+int64_t foldedWidthOf(tile::AllocOp alloc);
 /// How many blocks can hold their tensor memory at once, if no columns were reused. It may be 0.
 int blocksByTmem(tile::LaunchOp launch);
 
@@ -43,6 +45,11 @@ struct Spread {
   /// The buffer has 64 rows, which the instructions move as they would an accumulator of `mma`.
   bool isHalf = false;
   int64_t elementBytes = 4;
+  /// With `isHalf`: the region's columns are not whole instructions of the widest shape.
+  bool isNarrow = false;
+  /// A folded accumulator is moved by whole rows, and further warp groups take other columns of each part.
+  int64_t folds = 1;
+  int64_t foldedWidth = 0;
 
   /// The most of `available` that can move the region together; nothing if none can.
   static std::optional<Spread> of(tile::RegionOp region, ir::ThreadRange available);

@@ -49,8 +49,10 @@ void Lowering::lowerTcgen05(blackwell::GemmOp gemm) {
     Value b = describeB(column, depth);
     Value sum = tmemAddressOf(gemm.getC(), row, column);
     Value accumulates = builder_.createOrFold<arith::OrIOp>(number(0) < step, keeps);
-    blackwell::MmaOp::create(builder_, sum, a, b, descriptor, accumulates, scales, instruction.kind,
-                             instruction.scaleVector, gemm.getPair());
+    auto mma = blackwell::MmaOp::create(builder_, sum, a, b, descriptor, accumulates, scales, instruction.kind,
+                                        instruction.scaleVector, gemm.getPair());
+    if (instruction.rows == warpSize)
+      mma->setAttr(blackwell::stationaryAttr, builder_.getUnitAttr());
   };
   ir::createUnrolled(builder_, gemm.getM() / instruction.rows, [&](Int rowTile) {
     ir::createUnrolled(builder_, gemm.getN() / instruction.columns, [&](Int columnTile) {
@@ -98,7 +100,8 @@ Value Lowering::loadScales(blackwell::ScaledStepOp step, unsigned side, Int row)
   Int scale = intOf(step.getK()) / (side == 0 ? step.getGranularityA() : step.getGranularityB());
   Int word = scale / 4 % words;
   if (step.getChunked()) {
-    Int position = row / 128 * (128 * words) + word * 128 + row % 32 * 4 + row % 128 / 32;
+    int64_t rows = region.getExtents().take_back(2)[0];
+    Int position = word * rows + row % 32 * (rows / 32) + row / 32;
     row = position / words;
     word = position % words;
   }

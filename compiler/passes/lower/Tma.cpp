@@ -1,10 +1,12 @@
 // Tensor maps, and the boxes in which TMA moves a tile.
 #include "passes/lower/Lowering.h"
 
+#include "ir/BlackwellForms.h"
 #include "ir/HostExpr.h"
 #include "passes/Multicast.h"
 #include "passes/Rewrite.h"
 #include "passes/Tma.h"
+#include "passes/blackwell/Boxes.h"
 
 using namespace mlir;
 using tw::launch::Expr;
@@ -43,7 +45,9 @@ Value Lowering::tensorMapOf(tile::RegionOp global, const layout::SharedLayout &t
   for (Value size : llvm::reverse(tensor.getSizes()))
     map.sizes.push_back(positive(size));
   for (Value stride : llvm::reverse(tensor.getStrides().drop_back()))
-    map.strideBytes.push_back(Expr::binary(Expr::Kind::Mul, positive(stride), Expr::constant(tile.elementBytes)));
+    map.strideBytes.push_back(isSubByte(map.dtype)
+                                  ? Expr::binary(Expr::Kind::FloorDiv, positive(stride), Expr::constant(2))
+                                  : Expr::binary(Expr::Kind::Mul, positive(stride), Expr::constant(tile.elementBytes)));
 
   auto key = [](const launch::TensorMap &other) {
     return std::tie(other.parameter, other.dtype, other.sizes, other.strideBytes, other.box, other.swizzleBytes);
@@ -59,7 +63,11 @@ Value Lowering::tensorMapOf(tile::RegionOp global, const layout::SharedLayout &t
 }
 
 void Lowering::issueTma(Operation *op, Value barrier, uint32_t multicast) {
-  TmaCopy copy(op);
+  // Four rows go together, where the last of them stands.
+  SmallVector<Operation *> rows = copiesWith(op);
+  if (op != rows.back())
+    return;
+  TmaCopy copy(rows.front());
   Value buffer = tile::regionOf(op->getOperand(barrier ? 1 : 0)).getBuffer();
   ir::Int base = sharedBase(buffer) + sharedOffset(copy.tile, intsOf(copy.offsets), false);
   if (op->hasAttr(attrs::bulk)) {
@@ -94,12 +102,17 @@ void Lowering::issueTma(Operation *op, Value barrier, uint32_t multicast) {
     for (auto [offset, step, skipped] :
          llvm::zip_equal(copy.global.getOffsets(), spread(origin, false), spread(half, false)))
       coordinates.insert(coordinates.begin(), intOf(offset).resize(32) + rank * skipped + step);
+    for (Operation *row : llvm::drop_begin(rows))
+      coordinates.push_back(intOf(TmaCopy(row).global.getOffsets().front()).resize(32));
     Value start = base + copy.tile.offsetBytes(origin);
-    if (!barrier)
-      thread::TmaStoreOp::create(builder_, map, start, coordinates, cast<tile::TmaStoreOp>(op).getCombiner());
-    else if (auto load = thread::TmaLoadOp::create(builder_, map, start, barrier, coordinates, multicast);
-             op->hasAttr(blackwell::toLeaderAttr))
-      load->setAttr(blackwell::toLeaderAttr, builder_.getUnitAttr());
+    Operation *issued = nullptr;
+    if (barrier)
+      issued = thread::TmaLoadOp::create(builder_, map, start, barrier, coordinates, multicast);
+    else
+      issued = thread::TmaStoreOp::create(builder_, map, start, coordinates, cast<tile::TmaStoreOp>(op).getCombiner());
+    for (StringRef form : {blackwell::toLeaderAttr, blackwell::rowAttr})
+      if (op->hasAttr(form))
+        issued->setAttr(form, builder_.getUnitAttr());
   }
 }
 

@@ -71,9 +71,14 @@ Int Lowering::tmemAddressOf(Value region, Int row, Int column) {
   Int band = slot ? intOf(slot.getIndex()) : number(0);
   for (auto [index, size] : llvm::zip(element, type.getShape().drop_back(2)))
     band = band * size + index;
+  auto first = static_cast<int64_t>(*facts::allocOf(region).getOffset());
+  if (int64_t folds = blackwell::foldsOf(facts::allocOf(region)); folds != 1)
+    return Int(builder_, tmemBase_) +
+           (band * shape.rows + element.end()[-2] + row) / (tmemLanes / folds) * (shape.rowColumns / folds) +
+           (element.back() + column) / folds + first;
   if (shape.rows > tmemLanes)
     band = band * llvm::divideCeilSigned(shape.rows, tmemLanes) + (element.end()[-2] + row) / tmemLanes;
-  int64_t first = static_cast<int64_t>(*facts::allocOf(region).getOffset()) + blackwell::overlayColumnOf(region);
+  first += blackwell::overlayColumnOf(region);
   return Int(builder_, tmemBase_) + band * shape.rowColumns +
          (element.back() + column) / (32 / bitsOf(type.getDType())) + first;
 }
@@ -83,8 +88,10 @@ void Lowering::lowerMove(blackwell::MoveOp move) {
   tile::RegionOp tmem = tile::regionOf(move->getOperand(isLoad ? 0 : 1));
   tile::RegionOp registers = tile::regionOf(move->getOperand(isLoad ? 1 : 0));
   Spread spread = *Spread::of(tmem, threads_);
-  int64_t rowStep = tmemLanes * spread.rowGroups;
-  int64_t columns = tmem.getExtents().back() / spread.columnGroups;
+  int64_t rowStep = tmemLanes * spread.rowGroups / spread.folds;
+  // A thread has one run of columns in each so many of the region's.
+  int64_t period = spread.folds == 1 ? tmem.getExtents().back() : spread.foldedWidth;
+  int64_t columns = period / spread.folds / spread.columnGroups;
   int64_t repeats = spread.repeatsFor(tmem.getExtents().back(), launch_);
   int64_t columnStep = repeats * spread.columnUnit();
   Int group = warp() / 4;
@@ -93,12 +100,18 @@ void Lowering::lowerMove(blackwell::MoveOp move) {
   Int lanes = Int(builder_, warpInBlock_) % 4 * (warpSize * laneUnit);
   Value array = arrayOf(registers);
   ir::createUnrolled(builder_, llvm::divideCeilSigned(tmem.getExtents().take_back(2)[0], rowStep), [&](Int band) {
-    ir::createUnrolled(builder_, columns / columnStep, [&](Int piece) {
+    int64_t pieces = columns / columnStep;
+    int64_t runs = tmem.getExtents().back() / period;
+    ir::createUnrolled(builder_, runs * pieces, [&](Int step) {
+      Int start = runs == 1 ? number(0) : step / pieces * period;
+      Int piece = runs == 1 ? step : step % pieces;
       Ints element = intsOf(registers.getOffsets());
       element.end()[-2] = band * rowStep;
-      element.back() = element.back().resize(32) + piece * columnStep;
+      element.back() = element.back().resize(32) + start + piece * columnStep;
       Value index = slotOf(facts::allocOf(registers).getLayoutAttr().getValue(), element);
-      Value address = tmemAddressOf(tmem, firstRow + band * rowStep, firstColumn + piece * columnStep) + lanes;
+      Value address =
+          tmemAddressOf(tmem, firstRow + band * rowStep, start + (firstColumn + piece * columnStep) * spread.folds) +
+          lanes;
       if (isLoad)
         blackwell::LdOp::create(builder_, array, index, address, spread.instructionShape(), repeats);
       else

@@ -250,3 +250,93 @@ def two_warps_read_a_tile(X):
             T.copy(total, part)  # expect: tmem-lanes error
             T.copy(part, Y)
     return Y
+
+
+@tilelang.jit
+def both_blocks_reach_the_gemm(X: T.Tensor((128, 64), T.float16)):
+    Y = T.empty((2, 128, 128), T.float32)
+    with T.ClusterKernel(2, threads=128, cluster_dims=2) as block:
+        a, b = operands(X, 64)
+        total = T.alloc_tmem((128, 128), T.float32)
+        done = T.alloc_barrier(1)
+        T.clear(total)
+        T.cluster_sync()
+        T.tcgen05_gemm(a, b, total, transpose_B=True, mbar=done, use_2cta=True)
+        T.mbarrier_wait_parity(done, 0)
+        T.copy(total, Y[block, :, :])
+    return Y
+
+
+@tilelang.jit
+def not_cleared_in_a_pair(X: T.Tensor((128, 64), T.float16)):
+    Y = T.empty((2, 128, 128), T.float32)
+    with T.ClusterKernel(2, threads=128, cluster_dims=2) as block:
+        a, b = operands(X, 64)
+        total = T.alloc_tmem((128, 128), T.float32)
+        done = T.alloc_barrier(1)
+        if block == 0:
+            T.clear(total)
+        T.cluster_sync()
+        T.tcgen05_gemm(a, b, total, transpose_B=True, mbar=done, use_2cta=True)  # expect: uninitialized-read
+        T.mbarrier_wait_parity(done, 0)
+        T.copy(total, Y[block, :, :])
+    return Y
+
+
+@tilelang.jit
+def not_cleared_in_a_role(X: T.Tensor((128, 64), T.float16)):
+    Y = T.empty((128, 128), T.float32)
+    with T.Kernel(1, threads=160):
+        a, b = operands(X)
+        total = T.alloc_tmem((128, 128), T.float32)
+        done = T.alloc_barrier(1)
+        if T.get_thread_binding() >= 128:
+            for step in T.serial(2):
+                T.tcgen05_gemm(a, b, total, False, True, clear_accum=step == 2)  # expect: uninitialized-read
+            T.tcgen05_mma_arrive(done)
+        else:
+            T.mbarrier_wait_parity(done, 0)
+            T.copy(total, Y)
+    return Y
+
+
+@tilelang.jit
+def overlay_beside_what_was_written(X: T.Tensor((128, 64), T.float32)):
+    Y = T.empty((2, 128, 64), T.float32)
+    with T.Kernel(1, threads=128):
+        both = T.alloc_tmem((128, 128), T.float32)
+        left = T.alloc_tmem((128, 64), T.float32, alias=both, col_offset=0)
+        right = T.alloc_tmem((128, 64), T.float32, alias=both, col_offset=64)
+        T.copy(X, both[:, 0:64])
+        T.copy(left, Y[0, :, :])
+        T.copy(right, Y[1, :, :])  # expect: uninitialized-read
+    return Y
+
+
+@tilelang.jit
+def gathers_bytes_that_are_expected(X: T.Tensor((128, 64), T.float16)):
+    Y = T.empty((4, 64), T.float16)
+    with T.Kernel(1, threads=128):
+        rows = T.alloc_shared((4, 64), T.float16)
+        loaded = T.alloc_barrier(1)
+        if T.shuffle_elect(128):
+            T.mbarrier_expect_tx(loaded, 512)
+            T.tma_gather4(X, rows, 0, [3, 1, 4, 1], barrier=loaded)
+            T.mbarrier_arrive(loaded)
+        T.mbarrier_wait_parity(loaded, 0)
+        T.copy(rows, Y)
+    return Y
+
+
+@tilelang.jit
+def gathers_bytes_that_are_not_expected(X: T.Tensor((128, 64), T.float16)):
+    Y = T.empty((4, 64), T.float16)
+    with T.Kernel(1, threads=128):
+        rows = T.alloc_shared((4, 64), T.float16)
+        loaded = T.alloc_barrier(1)
+        if T.shuffle_elect(128):
+            T.tma_gather4(X, rows, 0, [3, 1, 4, 1], barrier=loaded)  # expect: barrier-count error
+            T.mbarrier_arrive(loaded)
+        T.mbarrier_wait_parity(loaded, 0)
+        T.copy(rows, Y)
+    return Y
