@@ -142,6 +142,16 @@ void reportParity(Reporter &reporter, const Repair &repair, Place place) {
   proposeParity(reporter, finding, place, repair);
 }
 
+/// A sentence if the wait's barrier gets no arrival, and its twin in the pair's other block does.
+std::string describeStrayArrivals(const Trace &trace, const Event &wait) {
+  int peer = wait.rank ^ 1;
+  if (peer >= trace.ranks || trafficOf(trace, wait.rank)[wait.target].arrivals != 0 ||
+      trafficOf(trace, peer)[wait.target].arrivals == 0)
+    return "";
+  return llvm::formatv(" Each block has its own barrier, and all the arrivals go to that of block {0}.{1}", peer,
+                       isCommittedTo(trace.script.mbarriers[wait.target]) ? " `arrive_2cta=True` arrives in both." : "");
+}
+
 /// A wait whose barrier has no arrival, or has bytes that never come. A first wait that should pass at once is not one.
 bool reportStarved(Reporter &reporter, const Schedule &schedule) {
   for (Place place : stuckWaitsOf(schedule)) {
@@ -173,10 +183,7 @@ bool reportStarved(Reporter &reporter, const Schedule &schedule) {
     std::string message = llvm::formatv("barrier {0} expects {1}, none can arrive\nThe wait of {2}{3} never ends.",
                                         reporter.nameOf(wait.target), formatCount(barrier.expected, "arrival"),
                                         reporter.who(place), reporter.when(place));
-    if (int peer = wait.rank ^ 1;
-        peer < schedule.trace.ranks && trafficOf(schedule.trace, peer)[wait.target].arrivals != 0)
-      message += llvm::formatv(" Each block has its own barrier, and all the arrivals go to that of block {0}.{1}",
-                               peer, isCommittedTo(barrier) ? " `arrive_2cta=True` arrives in both." : "");
+    message += describeStrayArrivals(schedule.trace, wait);
     reporter.linkUses(reporter.report(Code::BarrierCount, barrier.alloc.getLoc(), message, {}, isUnused), wait.target);
     return true;
   }
@@ -225,6 +232,11 @@ SmallPtrSet<Operation *, 8> idleWaitsOf(const Schedule &schedule, ArrayRef<Hazar
   return idle;
 }
 
+/// Where a trace is cut, a repair may end the hazards by a hang that does not show as one.
+bool holdsBack(const Schedule &replay, const Schedule &played) {
+  return !llvm::equal(replay.progress, played.progress, [](int now, int before) { return 2 * now >= before; });
+}
+
 std::optional<Cure> findCure(const Schedule &played, ArrayRef<Hazard> seen, Overlaps &overlaps) {
   const Trace &trace = played.trace;
   std::vector<Repair> repairs = countRepairs(trace);
@@ -240,7 +252,7 @@ std::optional<Cure> findCure(const Schedule &played, ArrayRef<Hazard> seen, Over
   for (Repair &repair : repairs) {
     Schedule replay = schedule(trace, repair);
     if (!replay.stuck.empty() || replay.overflow ||
-        (repair.counts.empty() && (!replay.changed || readsBeforeWrites(replay, overlaps))))
+        (repair.counts.empty() && (!replay.changed || holdsBack(replay, played) || readsBeforeWrites(replay, overlaps))))
       continue;
     std::vector<Hazard> hazards = findHazards(replay, overlaps);
     if (!best || hazards.size() < best->hazards.size())
@@ -300,11 +312,13 @@ bool reportHang(Reporter &reporter, const Schedule &schedule) {
       return true;
     }
   }
+  std::ranges::stable_partition(waits, [&](Place place) { return !describeStrayArrivals(trace, trace[place]).empty(); });
   const Event &wait = trace[waits.front()];
   std::string message =
       llvm::formatv("the arrivals that this wait needs at {0} come only after it has ended\n"
                     "The wait of {1}{2} never ends.",
                     reporter.nameOf(wait.target), reporter.who(waits.front()), reporter.when(waits.front()));
+  message += describeStrayArrivals(trace, wait);
   Diagnostic &finding = reporter.report(Code::BarrierCount, wait.op->getLoc(), message);
   for (Place place : schedule.stuck)
     if (trace[place].op != wait.op)

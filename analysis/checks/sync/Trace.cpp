@@ -188,7 +188,7 @@ private:
   void addTouch(int index, int state, int rank) {
     const Touch &touch = script_.touches[index];
     SmallVector<int, 4> &times = strand_.timesOf[index];
-    if (times.size() == maxTimesPerTouch)
+    if (times.size() == maxTimesPerTouch * (touch.reachesPair ? 2 : 1))
       return drop(touch);
     times.push_back(emit(Event::Kind::Touch, touch.access.op(), index, static_cast<int>(times.size())));
     Event &event = strand_.events.back();
