@@ -90,15 +90,17 @@ def test_fp4_under_the_scales_of_fp8(check, rng, a_type, b_type):
 
 
 @pytest.mark.parametrize("on", ["tile", "sim"])
-@pytest.mark.parametrize(("b_type", "block"), [(FP4, 16), (FP8, 32)])
-def test_sm_120_takes_operands_from_anywhere(run, rng, on, b_type, block):
-    (a, left), (b, right) = small_floats(rng, (128, 64), FP4), small_floats(rng, (32, 128), b_type)
+@pytest.mark.parametrize(("b_type", "block", "ta"), [(FP4, 16, True), (FP4, 16, False), (FP8, 32, False)])
+def test_sm_120_takes_operands_from_anywhere(run, rng, on, b_type, block, ta):
+    (a, left), (b, right) = small_floats(rng, (128, 64) if ta else (64, 128), FP4), small_floats(rng, (32, 128), b_type)
     scale_type = ml_dtypes.float8_e4m3fn if block == 16 else ml_dtypes.float8_e8m0fnu
     scales = [rng.uniform(0.2, 8, (rows, 128 // block)).astype(np.float32).astype(scale_type) for rows in (64, 32)]
-    left, right = (x * wide(s).repeat(block, axis=1) for x, s in zip((left.T, right), scales, strict=True))
+    left, right = (
+        x * wide(s).repeat(block, axis=1) for x, s in zip((left.T if ta else left, right), scales, strict=True)
+    )
     inputs = [a, b, *(each.view(np.uint32) for each in scales)]
     flags = ["--on", on, "--target", "sm_120"]
-    result = run("tcgen05_forms:scaled_from_anywhere", inputs, *flags, b_type=f"T.{b_type}", block=block)
+    result = run("tcgen05_forms:scaled_from_anywhere", inputs, *flags, b_type=f"T.{b_type}", block=block, ta=ta)
     np.testing.assert_allclose(result.arrays["out0"], left @ right.T, rtol=1e-4, atol=1e-2)
 
 

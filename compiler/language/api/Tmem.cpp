@@ -120,6 +120,17 @@ Region *scalesArgument(Call &call) {
   return call.failure ? nullptr : words;
 }
 
+/// TileLang gives no buffer fewer than 32 columns, and programs lean on that for their scales.
+void makeRoom(const Buffer &scales, int64_t columns) {
+  constexpr int64_t leastColumns = 32;
+  auto alloc = scales.value.getDefiningOp<tile::AllocOp>();
+  if (!alloc || !alloc->use_empty() || scales.shape.size() != 2 || columns > leastColumns ||
+      columns <= alloc.getType().getShape().back())
+    return;
+  alloc.getResult().setType(tile::BufferType::get(alloc.getContext(), {alloc.getType().getShape().front(), columns},
+                                                  scales.dtype, Scope::Tmem));
+}
+
 Value copyScales(Call &call) {
   Region *source = needsTmem(call) ? scalesArgument(call) : nullptr;
   Region *dest = source ? regionArgument(call, "tmem_dst") : nullptr;
@@ -132,7 +143,9 @@ Value copyScales(Call &call) {
   if (call.has("tmem_col_offset"))
     dest->offsets.back() = exprs.apply(Operation::Add, dest->offsets.back(), indexArgument(call, "tmem_col_offset"));
   int64_t columns = llvm::product_of(sizesOf(*source)) / chunkWords * chunkColumns;
-  if (dest->offsets.back()->bounds.low + columns > dest->buffer.shape.back()->bounds.high)
+  if (dest->form == Region::Form::Whole && !call.has("tmem_col_offset"))
+    makeRoom(dest->buffer, columns);
+  if (dest->offsets.back()->bounds.low + columns > tile::bufferTypeOf(dest->buffer.value).getShape().back())
     return call.fail(Code::ShapeMismatch, "tmem_dst",
                      "these scales take " + llvm::Twine(columns) + " columns, which run past the end of " +
                          quoted(*dest) + ": it is " + formatExtents(dest->buffer.shape));

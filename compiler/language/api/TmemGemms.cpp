@@ -32,7 +32,7 @@ struct Product {
   }
 
   void checkPlaces(Call &call) const {
-    if (b.scope() != Scope::Shared || (a.scope() != Scope::Shared && a.scope() != Scope::Tmem))
+    if (b.scope() != Scope::Shared || (a.scope() == Scope::Fragment && c.scope() == Scope::Tmem))
       call.fail(Code::Unsupported, b.scope() != Scope::Shared ? "B" : "A",
                 "`" + call.name + "` is supported here only with B in shared memory, and A there or in tensor memory");
     if (isSubByte(a.dtype()) && !isFloat(a.dtype()))
@@ -102,7 +102,7 @@ Value startGemm(Call &call) {
 
 Value startSparseGemm(Call &call) { return needsTmem(call) ? sparseGemm(call) : Value(); }
 
-/// sm_120 reads its operands from plain shared tiles whose rows run along K.
+/// Makes a matrix a plain shared tile whose rows run along K.
 void stageAlongK(Call &call, Tracer &tracer, Matrix &matrix, bool isAlongK, DType dtype) {
   if (matrix.scope() != Scope::Shared || matrix.region->buffer.storage || matrix.dtype() != dtype)
     stage(call, tracer, matrix, dtype);
@@ -130,6 +130,11 @@ Matrix scalesArgument(Call &call, StringRef parameter, Scope scope, int64_t rows
                   (scope == Scope::Tmem ? "tensor memory" : "shared memory or a fragment"));
     return scales;
   }
+  // `T.tcgen05_cp_warpx4` may have widened the buffer.
+  if (scope == Scope::Tmem && scales.region->form == Region::Form::Whole) {
+    scales.columns = tile::bufferTypeOf(scales.region->buffer.value).getShape().back();
+    scales.region->extents.back() = Exprs(call.python).integer(scales.columns);
+  }
   int64_t columns = 4 * llvm::divideCeilSigned(rows, tmemLanes);
   if (scope == Scope::Tmem ? scales.columns < columns : scales.rows != rows)
     call.fail(Code::ShapeMismatch, parameter,
@@ -153,7 +158,9 @@ void stageForMma(Call &call, Tracer &tracer, Product &product, std::array<Matrix
   auto dtypeFor = [&](Matrix matrix) {
     return widens && isSubByte(matrix.dtype()) ? DType::Float8E4M3 : matrix.dtype();
   };
-  stageAlongK(call, tracer, product.a, !product.a.isTransposed, dtypeFor(product.a));
+  if (Matrix &a = product.a;
+      a.scope() != Scope::Fragment || a.isTransposed || a.region->buffer.storage || a.dtype() != dtypeFor(a))
+    stageAlongK(call, tracer, a, !a.isTransposed, dtypeFor(a));
   stageAlongK(call, tracer, product.b, product.b.isTransposed, dtypeFor(product.b));
   for (Matrix *words : scales)
     stageAlongK(call, tracer, *words, true, words->dtype());

@@ -64,6 +64,11 @@ void expand(blackwell::GemmOp gemm, WarpGrid grid) {
     ir::createIf(builder, gemm.getClear(), [&] {
       tile::FillOp::create(builder, ir::createNumber(builder, gemm.getLoc(), 0, DType::Float32), sum);
     });
+  if (tile::AllocOp left = facts::allocOf(gemm.getA()); left.getType().getScope() == tile::Scope::Fragment &&
+                                                        left.getType().getRank() == 2 &&
+                                                        tile::regionOf(gemm.getA()).isWhole() && !left.getLayoutAttr())
+    left.setLayoutAttr(
+        tile::LayoutAttr::get(gemm.getContext(), layout::operandALayout(gemm.getM(), gemm.getK(), 1, grid)));
   layout::Layout right = layout::operandBLayout(depth, gemm.getN(), 1, grid, depth);
   ir::createUnrolled(builder, gemm.getK() / depth, [&](Int step) {
     Value a = holdOperand(builder, gemm.getA(), step, layout::operandALayout(gemm.getM(), depth, 1, grid));
@@ -76,7 +81,8 @@ void expand(blackwell::GemmOp gemm, WarpGrid grid) {
   if (sum != gemm.getC())
     tile::CopyOp::create(builder, sum, gemm.getC(), false);
   for (Value operand : {gemm.getA(), gemm.getB()})
-    if (Panels panels = possiblePanels(facts::allocOf(operand)); !panels.isEmpty())
+    if (Panels panels = possiblePanels(facts::allocOf(operand));
+        !panels.isEmpty() && typeOfMemory(operand).getScope() == tile::Scope::Shared)
       facts::allocOf(operand).setPanelBytes(panels.widest);
   gemm.erase();
 }

@@ -77,7 +77,7 @@ def scaled_pair(A, B, SA, SB, a_type=T.float4_e2m1fn, b_type=T.float8_e4m3fn):
         a = T.alloc_shared((128, 256), a_type)
         b = T.alloc_shared((64, 256), b_type)
         words = [T.alloc_shared((128,), T.uint32) for _ in "ab"]
-        scales = [T.alloc_tmem((128, 4), T.uint32) for _ in "ab"]
+        scales = [T.alloc_tmem((128, columns), T.uint32) for columns in (4, 1)]
         total = T.alloc_tmem((128, 128), T.float32)
         T.copy(A[rank * 128, 0], a)
         T.copy(B[rank * 64, 0], b)
@@ -108,16 +108,16 @@ def scaled_pair(A, B, SA, SB, a_type=T.float4_e2m1fn, b_type=T.float8_e4m3fn):
 
 
 @tilelang.jit
-def scaled_from_anywhere(A, B, SA, SB, b_type=T.float4_e2m1fn, block=16):
-    """On sm_120, with a transposed A and its scales in fragments."""
+def scaled_from_anywhere(A, B, SA, SB, b_type=T.float4_e2m1fn, block=16, ta=True):
+    """On sm_120, with A and its scales in fragments."""
     words = 32 // block
-    A: T.Tensor((128, 64), T.float4_e2m1fn)
+    A: T.Tensor((128, 64) if ta else (64, 128), T.float4_e2m1fn)
     B: T.Tensor((32, 128), b_type)
     SA: T.Tensor((64, words), T.uint32)
     SB: T.Tensor((32, words), T.uint32)
     C = T.empty((64, 32), T.float32)
     with T.Kernel(1, threads=128):
-        a = T.alloc_fragment((128, 64), T.float4_e2m1fn)
+        a = T.alloc_fragment(A.shape, T.float4_e2m1fn)
         b = T.alloc_shared((32, 128), b_type)
         left = T.alloc_fragment((64, words), T.uint32)
         right = T.alloc_shared((32, words), T.uint32)
@@ -130,7 +130,7 @@ def scaled_from_anywhere(A, B, SA, SB, b_type=T.float4_e2m1fn, block=16):
             total,
             left,
             right,
-            True,
+            ta,
             True,
             clear_accum=True,
             k_start=0,
