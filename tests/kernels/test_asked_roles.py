@@ -128,3 +128,10 @@ def test_a_warp_issues_the_gemms_of_tensor_memory(run, rng, shown):
     )
     assert "data-race" not in result.err
     assert (result.arrays["C"] == wide(a) @ wide(b).T).all()
+
+
+@pytest.mark.parametrize("waits", [True, False])
+def test_a_statement_must_wait_for_the_copies_that_it_starts(check, rng, shown, waits):
+    assert (FOLLOWED if waits else "`load` starts copies that it does not wait for") in shown("raw_copies", waits=waits)
+    x = rng.integers(-9, 9, (5, 512)).astype(np.float32)
+    check("scripted:raw_copies", [x, np.zeros_like(x)], {"Out": x[:, ::-1]}, tolerance=0, waits=waits)

@@ -26,8 +26,8 @@ bool isArrangedByHand(Operation *op) {
     return llvm::any_of(call.getArguments().getTypes(), llvm::IsaPred<tile::PointerType>);
   if (auto atomic = dyn_cast<tile::AtomicOp>(op))
     return atomic.getOrder() != tile::Order::Relaxed;
-  return isa<tile::RoleOp, tile::AwaitOp, tile::SignalOp, tile::TmaLoadOp, tile::TmaStoreOp, tile::CpAsyncOp,
-             tile::AddressOp, blackwell::CommitOp, blackwell::CancelOp>(op);
+  return isa<tile::RoleOp, tile::AwaitOp, tile::SignalOp, tile::TmaLoadOp, tile::TmaStoreOp, tile::AddressOp,
+             blackwell::CommitOp, blackwell::CancelOp>(op);
 }
 
 Objection findObstacle(tile::LaunchOp launch, const PassContext &context) {

@@ -59,6 +59,24 @@ Value bufferOf(const facts::Access &access) {
   return region ? Value(region.getBuffer()) : access.operand->get();
 }
 
+/// Whether the copies that a statement starts are committed and then awaited under the same name and conditions.
+bool awaitsItsCopies(const Statement &statement) {
+  bool isCommitted = true;
+  bool isOver = true;
+  for (Operation *op = statement.op; op; op = op->getNextNode()) {
+    if (op != statement.op && !isMemoryEffectFree(op) &&
+        op->getAttr(tile::stepNameAttr) != statement.op->getAttr(tile::stepNameAttr))
+      break;
+    auto commit = dyn_cast<tile::CommitOp>(op);
+    auto wait = dyn_cast<tile::WaitOp>(op);
+    if (ir::holdsAny<tile::CpAsyncOp>(op))
+      isCommitted = isOver = false;
+    isCommitted |= commit && commit.getQueue() == tile::Queue::Copies;
+    isOver |= isCommitted && wait && wait.getQueue() == tile::Queue::Copies && wait.getPending() == 0;
+  }
+  return isOver;
+}
+
 class StatementFinder {
 public:
   StatementFinder(tile::LaunchOp launch, ArrayRef<StringRef> loops, Script &script)
@@ -239,6 +257,9 @@ Objection findStatements(tile::LaunchOp launch, ArrayRef<StringRef> loops, Scrip
     if (count != 1)
       return llvm::formatv("{0} serial or `while` loop is named `{1}`", count == 0 ? "no" : "more than one", name);
   }
+  for (const Statement &statement : script.statements)
+    if (!statement.scope && ir::holdsAny<tile::CpAsyncOp>(statement.op) && !awaitsItsCopies(statement))
+      return llvm::formatv("{0} starts copies that it does not wait for", statement.label());
   for (const Statement &statement : script.statements)
     if (statement.op->getNumResults() > (statement.scope ? 0 : 1) || (statement.scope && !statement.isQuery))
       return llvm::formatv("{0} cannot be taken out of its surroundings", statement.label());

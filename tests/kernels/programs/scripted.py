@@ -132,3 +132,26 @@ def tensor_memory(tiles=5):
                         tile += 1
 
     return main
+
+
+def raw_copies(waits=True):
+    @T.prim_func
+    def main(X: T.Tensor((5, 512), T.float32), Out: T.Tensor((5, 512), T.float32)):
+        with T.Kernel(1, threads=128):
+            row = T.alloc_shared((512,), T.float32)
+            at = T.get_thread_binding() * 4
+            roles = [T.WSRole("store", warps_lo=0, warps_hi=2), T.WSRole("load", warps_lo=4, warps_hi=8)]
+            loading = "acquire:row load commit:row" if waits else "acquire:row load commit:row await"
+            loop = {"load": steps(loading), "store": steps("wait:row store release:row")}
+            scopes = [T.WSScope(T.WSScope.ROOT, {name: ["rows"] for name in loop}), T.WSScope("rows", loop)]
+            T.annotate_ws_schedule(T.WSSchedule(8, roles, [T.WSPipeline("row", [row], 2)], scopes))
+            for step in T.serial(5, annotations={T.WSID: "rows"}):
+                with T.ws_op("load"):
+                    T.ptx_cp_async(T.access_ptr(row[at], "w"), T.access_ptr(X[step, at], "r"), 4)
+                    T.ptx_commit_group()
+                with T.ws_op("load" if waits else "await"):
+                    T.ptx_wait_group(0)
+                for i in T.Parallel(512, annotations={T.WSID: "store"}):
+                    Out[step, i] = row[511 - i]
+
+    return main
