@@ -138,3 +138,22 @@ def test_a_vector_of_constants_can_be_made_in_plain_python():
             A[0:2] = pair
 
     assert 830 in constants(main)
+
+
+def test_a_schedule_of_roles_can_be_put_together_in_plain_python():
+    roles = [T.WSRole("bring", warps_lo=0, warps_hi=1), T.WSRole("send", warps_lo=1, warps_hi=2)]
+    steps = {
+        "bring": [T.WSSync.producer_acquire("s"), T.WSOpRef("in"), T.WSSync.producer_commit("s")],
+        "send": [T.WSSync.consumer_wait("s"), "out", T.WSSync.consumer_release("s")],
+    }
+    scope = T.WSScope(T.WSScope.ROOT, steps)
+
+    @T.prim_func
+    def main(A: T.Tensor((64, 64), T.float16), B: T.Tensor((64, 64), T.float16)):
+        with T.Kernel(1):
+            s = T.alloc_shared((64, 64), T.float16)
+            T.annotate_ws_schedule(T.WSSchedule(4, roles, [T.WSPipeline("s", [s], 1)], [scope]))
+            T.copy(A, s, annotations={T.WSID: "in"})
+            T.copy(s, B, annotations={T.WSID: "out"})
+
+    assert "// bring" in main.compile().source
