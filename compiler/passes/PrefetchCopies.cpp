@@ -23,12 +23,15 @@ using tw::ir::Int;
 namespace tw::passes {
 namespace {
 
+/// With smaller stages an SM holds enough blocks to hide the wait, and a second barrier costs more than it gains.
+constexpr int64_t leastRefilledBytes = 8192;
+
 class LoopPrefetcher {
 public:
-  LoopPrefetcher(scf::ForOp loop, ArrayRef<const facts::Fill *> fills, const facts::Fills &analysis, bool refillsEarly)
+  LoopPrefetcher(scf::ForOp loop, ArrayRef<const facts::Fill *> fills, const facts::Fills &analysis,
+                 std::optional<int> asked)
       : loop_(loop), fills_(fills), builder_(fills.empty() ? loop.getLoc() : fills.front()->copy->getLoc(), loop),
-        stages_(stagesOf(loop)), threads_(loop->getParentOfType<tile::LaunchOp>().getThreads()),
-        refillsEarly_(refillsEarly) {
+        stages_(stagesOf(loop)), threads_(loop->getParentOfType<tile::LaunchOp>().getThreads()), asked_(asked) {
     for (tile::ParallelOp gather : gathersOf(loop, attrs::prefetches))
       if (gather->getParentOp() == loop) {
         gathers_.push_back({schedule::Gather(gather), schedule::Gather(gather).uses()});
@@ -89,7 +92,10 @@ private:
 
   /// What follows the trip's last read of its tiles, if a parallel loop is still to come; else null.
   Operation *findWorkAfterReads() const {
-    if (stages_ != 2 || !gathers_.empty() || !refillsEarly_ || feedsWgmma() ||
+    int64_t stageBytes = 0;
+    for (const facts::Fill *fill : fills_)
+      stageBytes += slotBytesOf(fill->buffer());
+    if (stages_ != 2 || !gathers_.empty() || asked_.value_or(stageBytes >= leastRefilledBytes) == 0 || feedsWgmma() ||
         ir::holdsAny<tile::GemmOp, tile::CommitOp>(loop_))
       return nullptr;
     Operation *last = fills_.front()->lastUse;
@@ -148,7 +154,7 @@ private:
   ir::Builder builder_;
   int64_t stages_;
   int64_t threads_;
-  bool refillsEarly_;
+  std::optional<int> asked_; ///< The choice `early-loads`.
   SmallVector<Gathered, 2> gathers_;
   DenseSet<Operation *> slice_;
   SmallVector<Operation *> indexOps_;
@@ -165,7 +171,7 @@ void prefetchCopies(tile::LaunchOp launch, PassContext &context) {
   for (tile::ParallelOp gather : gathersOf(launch, attrs::prefetches))
     byLoop[gather->getParentOp()];
   for (auto &[loop, loopFills] : byLoop)
-    LoopPrefetcher(cast<scf::ForOp>(loop), loopFills, fills, context.tuning.choice("early-loads") != 0).run();
+    LoopPrefetcher(cast<scf::ForOp>(loop), loopFills, fills, context.tuning.choice("early-loads")).run();
 }
 
 } // namespace tw::passes

@@ -61,7 +61,12 @@ def test_tiles_that_are_loaded_ahead(check, rng, rows, stages, twist):
     x, scale = sample(rng, (rows, 32), "bfloat16"), sample(rng, (32, 32))
     held = x.astype(np.float32) + np.float32(1 / 1024 if twist else 0)
     expected = (held + held[:, ::-1]) * np.tile(scale.T, (5, 1))[:rows]
-    check("latency:scaled_tiles", [x, scale], expected, stages=stages, twist=repr(twist))
+    check("latency:scaled_tiles", [x, scale], expected, "--schedule", "early-loads=1", stages=stages, twist=repr(twist))
+
+
+@pytest.mark.parametrize(("flags", "order"), [([], "cc10c"), (["--schedule", "early-loads=1"], "cc21c")])
+def test_a_slot_of_two_is_refilled_early_if_that_is_asked(printed, flags, order):
+    assert order_of_copies(printed("ir", "scaled_tiles", *flags, N=128)) == order
 
 
 def test_a_tile_is_narrowed_unless_it_holds_wider_numbers(printed):

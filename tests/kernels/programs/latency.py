@@ -72,7 +72,9 @@ def scaled_tiles(X, Scale, stages=2, twist=""):
                     x[i, j] += 1 / 1024
             T.copy(x, part)
             for i, j in T.Parallel(32, 32):
-                y[i, j] = (part[i, j] + x[i, 31 - j]) * scale[j, i]
+                part[i, j] += x[i, 31 - j]
+            for i, j in T.Parallel(32, 32):
+                y[i, j] = part[i, j] * scale[j, i]
             T.copy(y, Y[step * 32, 0])
     return Y
 
