@@ -19,13 +19,9 @@ std::string realPathOf(const std::string &path) {
 }
 
 llvm::Error rewrite(const std::string &path, llvm::StringRef text) {
-  std::string real = realPathOf(path);
-  llvm::ErrorOr<fs::perms> permissions = fs::getPermissions(real);
-  if (!permissions || !fs::can_write(real))
+  if (!fs::can_write(path))
     return fail(ExitCode::BadUsage, "cannot fix '" + path + "': it is not writable");
-  if (llvm::Error error = writeFile(real, [&](llvm::raw_ostream &out) { out << text; }))
-    return error;
-  return llvm::errorCodeToError(fs::setPermissions(real, *permissions));
+  return writeFile(path, [&](llvm::raw_ostream &out) { out << text; });
 }
 
 } // namespace

@@ -1,13 +1,14 @@
 #include "cli/gate/InspectionCache.h"
 
 #include "cuda/Cache.h"
+#include "cuda/ForeignScope.h"
 #include "cuda/Includes.h"
+#include "support/CacheEntries.h"
 #include "support/Files.h"
 #include "support/Process.h"
 #include "support/Wire.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/CachePruning.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
@@ -20,7 +21,6 @@ namespace fs = llvm::sys::fs;
 namespace path = llvm::sys::path;
 
 constexpr uint64_t maxCacheBytes = uint64_t{256} << 20;
-constexpr std::chrono::hours maxUnusedTime{24 * 30};
 /// Past this the hashes of files are forgotten, so that memory does not grow with the project.
 constexpr size_t maxHashesKept = 20'000;
 constexpr size_t maxListedEntries = 20'000;
@@ -54,16 +54,11 @@ Headers headersOf(const analysis::KernelBuild &kernel) {
     if (!pasted.file.empty())
       headers.folders.push_back(path::parent_path(pasted.file).str());
   }
-  std::vector<std::string> flags = kernel.cudaFlags;
-  llvm::append_range(flags, kernel.report.foreign.ownFlags);
-  for (auto [index, flag] : llvm::enumerate(flags)) {
-    std::string next = index + 1 < flags.size() ? flags[index + 1] : "";
-    llvm::StringRef rest = flag;
-    if (rest.consume_front("-I") || rest.consume_front("-isystem") || rest.consume_front("--include-path"))
-      headers.folders.push_back(rest.empty() ? next : rest.ltrim("= ").str());
-    else if (rest.consume_front("-include") || rest.consume_front("--pre-include"))
-      headers.directives += "#include \"" + (rest.empty() ? next : rest.ltrim("= ").str()) + "\"\n";
-  }
+  cuda::Flags flags;
+  flags.read(kernel.report.foreign.ownFlags, path::parent_path(kernel.report.range.file));
+  flags.read(kernel.cudaFlags, "");
+  headers.directives += cuda::includeDirectives(flags.includeFiles);
+  llvm::append_range(headers.folders, flags.includeFolders);
   headers.folders.push_back(absolutePath("."));
   headers.fingerprint = cuda::fingerprintIncludes(headers.directives, headers.folders);
   return headers;
@@ -78,12 +73,7 @@ uint64_t hashOfProgram(const std::string &file) {
 } // namespace
 
 InspectionCache::InspectionCache(const InspectionRequest &request, const Options &options)
-    : request_(request), options_(options) {
-  llvm::SmallString<128> folder;
-  if (!path::cache_directory(folder) || !path::is_absolute(folder))
-    return;
-  path::append(folder, "tilewright", "checks");
-  folder_ = folder.str();
+    : request_(request), options_(options), folder_(cache::folderOf("checks")) {
   Options same = options;
   same.json = same.strict = same.reportsProgress = false;
   same.format = "";
@@ -106,7 +96,7 @@ uint64_t InspectionCache::listingHashOf(const std::string &folder, bool descends
 }
 
 /// The front end lists these folders in search of tests that call a kernel.
-std::string InspectionCache::entryPathOf(const FoundFile &file) {
+std::string InspectionCache::keyOf(const FoundFile &file) {
   std::string folder = path::parent_path(absolutePath(file.path)).str();
   std::string recipe = recipe_;
   wire::put(recipe, file);
@@ -115,18 +105,14 @@ std::string InspectionCache::entryPathOf(const FoundFile &file) {
     for (const char *name : {"/tests", "/test"})
       if (above.size() >= path::parent_path(folder).size() || fs::exists(above + "/pyproject.toml"))
         wire::put(recipe, listingHashOf(above.str() + name, true));
-  // LLVM's pruning removes only files whose names start so.
-  return folder_ + "/llvmcache-" + cuda::hashContents(recipe);
+  return cuda::hashContents(recipe);
 }
 
-// An entry is a line with the checksum of the rest, and then an `Entry`.
 std::optional<Inspection> InspectionCache::load(const FoundFile &file) {
-  std::optional<std::string> stored = folder_.empty() ? std::nullopt : language::readFromDisk(entryPathOf(file));
+  std::optional<std::string> stored = cache::read(folder_, keyOf(file));
   if (!stored)
     return std::nullopt;
-  auto [checksum, body] = llvm::StringRef(*stored).split('\n');
-  if (body.empty() || checksum != llvm::utohexstr(llvm::xxh3_64bits(body)))
-    return std::nullopt;
+  llvm::StringRef body = *stored;
   auto entry = wire::take<Entry>(body);
   if (fileHashes_.size() > maxHashesKept)
     fileHashes_.clear();
@@ -144,7 +130,7 @@ std::optional<Inspection> InspectionCache::load(const FoundFile &file) {
 
 Inspection InspectionCache::fill(const FoundFile &file) {
   Entry entry;
-  std::string entryPath = entryPathOf(file);
+  std::string key = keyOf(file);
   bool isSteady = true;
   InspectionRequest request = request_;
   request.readFile = [&](const std::string &name) {
@@ -167,22 +153,14 @@ Inspection InspectionCache::fill(const FoundFile &file) {
   bool mayPass = !entry.inspection.usageError.empty() ||
                  (!entry.inspection.shortfall.foreign.empty() && fs::exists(programFolder() + "/tl-clang")) ||
                  (report && llvm::any_of(analysis::findingsOf(*report), isFault));
-  if (!folder_.empty() && isSteady && !mayPass) {
+  if (isSteady && !mayPass) {
     std::string body;
     wire::put(body, entry);
-    llvm::consumeError(writeFile(entryPath, [&](llvm::raw_ostream &out) {
-      out << llvm::utohexstr(llvm::xxh3_64bits(body)) << '\n' << body;
-    }));
+    llvm::consumeError(cache::write(folder_, key, body));
   }
   return std::move(entry.inspection);
 }
 
-void InspectionCache::prune() const {
-  llvm::CachePruningPolicy policy;
-  policy.Expiration = maxUnusedTime;
-  policy.MaxSizeBytes = maxCacheBytes;
-  policy.MaxSizePercentageOfAvailableSpace = 0;
-  llvm::pruneCache(folder_, policy);
-}
+void InspectionCache::prune() const { cache::prune(folder_, maxCacheBytes); }
 
 } // namespace tw::cli

@@ -21,7 +21,7 @@ public:
   void prune() const;
 
 private:
-  std::string entryPathOf(const FoundFile &file);
+  std::string keyOf(const FoundFile &file);
   uint64_t listingHashOf(const std::string &folder, bool descends);
 
   const InspectionRequest &request_;

@@ -1,5 +1,7 @@
 #include "support/Files.h"
 
+#include "support/StagedFile.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -67,21 +69,12 @@ FolderLock::FolderLock(llvm::StringRef file) {
 FolderLock::~FolderLock() { close(descriptor_); }
 
 llvm::Error writeFile(llvm::StringRef path, llvm::function_ref<void(llvm::raw_ostream &)> write) {
-  llvm::StringRef folder = llvm::sys::path::parent_path(path);
-  if (!folder.empty())
-    if (std::error_code error = llvm::sys::fs::create_directories(folder))
-      return llvm::createFileError(folder, error);
-  llvm::Expected<llvm::sys::fs::TempFile> file = llvm::sys::fs::TempFile::create(path + ".%%%%%%%%.partial");
+  llvm::Expected<StagedFile> file = StagedFile::write(path, write);
   if (!file)
-    return llvm::createFileError(path, file.takeError());
-
-  llvm::raw_fd_ostream out(file->FD, /*shouldClose=*/false);
-  write(out);
-  out.flush();
-  std::error_code failure = out.error();
-  out.clear_error();
-  llvm::Error error = failure ? llvm::joinErrors(llvm::errorCodeToError(failure), file->discard()) : file->keep(path);
-  return error ? llvm::createFileError(path, std::move(error)) : llvm::Error::success();
+    return file.takeError();
+  if (llvm::Error error = file->sync())
+    return error;
+  return file->commit();
 }
 
 } // namespace tw

@@ -251,13 +251,9 @@ llvm::Error applyEdits(llvm::ArrayRef<SourceEdit> edits) {
     }
     texts[real.str().str()] = analysis::applyEdits(source, std::move(plain));
   }
-  for (const auto &[path, text] : texts) {
-    llvm::ErrorOr<fs::perms> permissions = fs::getPermissions(path);
+  for (const auto &[path, text] : texts)
     if (llvm::Error error = writeFile(path, [&](llvm::raw_ostream &out) { out << text; }))
       return error;
-    if (permissions)
-      std::ignore = fs::setPermissions(path, *permissions);
-  }
   return llvm::Error::success();
 }
 

@@ -83,11 +83,11 @@ def test_a_winner_is_stored_and_a_damaged_or_stale_one_is_tuned_again(tmp_path):
     assert (again.config, again.trials) == ({"passes": 2}, [])
     [path] = tmp_path.rglob("*.json")
     stored = json.loads(path.read_text())
-    assert stored == {"version": 1, "config": 1, "source": stored["source"], "latency": None, "ref_latency": None}
+    assert stored == stored | {"version": 2, "config": 1, "latency": None, "ref_latency": None}
     for text in (
         "{",
         "[]",
-        *(json.dumps(stored | change) for change in ({"config": 2}, {"source": ""}, {"version": 2})),
+        *(json.dumps(stored | change) for change in ({"config": 0}, {"latency": 1.0}, {"version": 3})),
     ):
         path.write_text(text)
         assert len(tune(configs).trials) == 2

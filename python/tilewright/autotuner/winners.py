@@ -7,14 +7,14 @@ import contextlib
 import hashlib
 import json
 import os
-import tempfile
 from typing import NamedTuple
 
 from .. import _launcher, arrays
 from ..env import env
+from ..files import write_file
 from .problem import Problem
 
-VERSION = 1
+VERSION = 2
 
 
 class Winner(NamedTuple):
@@ -41,22 +41,21 @@ def path_for(problem: Problem, first_source: str, device: str) -> str | None:
     return os.path.join(folder, "autotune", hashlib.sha256(recipe.encode()).hexdigest() + ".json")
 
 
+def _checksum_of(winner: Winner) -> str:
+    return hashlib.sha256(json.dumps(winner).encode()).hexdigest()[:16]
+
+
 def load(path: str, configs: int) -> Winner | None:
     try:
         with open(path, encoding="utf-8") as file:
             stored = json.load(file)
         winner = Winner(*(stored[field] for field in Winner._fields))
-        has_times = all(isinstance(time, float | None) for time in (winner.latency, winner.ref_latency))
-        is_whole = type(winner.config) is int and 0 <= winner.config < configs and has_times
-        return winner if stored["version"] == VERSION and is_whole else None
-    except (OSError, ValueError, LookupError, TypeError):
+        is_whole = stored["version"] == VERSION and stored["checksum"] == _checksum_of(winner)
+        return winner if is_whole and winner.config in range(configs) else None
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return None
 
 
 def store(path: str, winner: Winner) -> None:
     with contextlib.suppress(OSError):
-        folder = os.path.dirname(path)
-        os.makedirs(folder, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=folder, suffix=".part", delete=False) as file:
-            json.dump({"version": VERSION, **winner._asdict()}, file)
-        os.replace(file.name, path)
+        write_file(path, json.dumps({"version": VERSION, **winner._asdict(), "checksum": _checksum_of(winner)}))
