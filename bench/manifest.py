@@ -18,11 +18,6 @@ TENSOR_ALIGNMENT = 16
 MAX_DYNAMIC_SHARED_SIZE_BYTES = 8
 NON_PORTABLE_CLUSTER_SIZE_ALLOWED = 14
 PORTABLE_CLUSTER_BLOCKS = 8
-MAP_TYPES = {
-    **{"int16": 1, "uint16": 1, "uint32": 2, "int32": 3, "uint64": 4, "int64": 5},
-    **{"float16": 6, "float32": 7, "tfloat32": 7, "float64": 8, "bfloat16": 9, "float4_e2m1fn": 14},
-}
-MAP_BYTE_TYPE = 0
 MAP_SWIZZLES = {0: 0, 32: 1, 64: 2, 128: 3}
 MAP_L2_PROMOTION_128B = 2
 MAP_BYTES = 128
@@ -188,7 +183,7 @@ class _Launch:
         _call(
             "cuTensorMapEncodeIm2col" if pixels else "cuTensorMapEncodeTiled",
             ctypes.c_void_p(address),
-            tensor_map.get("dataType", MAP_TYPES.get(tensor_map.get("dtype", ""), MAP_BYTE_TYPE)),
+            tensor_map["dataType"],
             axes,
             ctypes.c_void_p(arguments.bits_of(tensor_map["parameter"])),
             arguments.array(ctypes.c_uint64, tensor_map["sizes"]),

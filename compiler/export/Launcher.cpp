@@ -1,5 +1,6 @@
 // The C file: each launch plan as straight-line calls of `runtime/calls.c`.
 #include "export/Interface.h"
+#include "launch/MapTypes.h"
 #include "support/Gpu.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -10,14 +11,6 @@ namespace tw::exports {
 namespace {
 
 constexpr size_t bytesOnALine = 28;
-
-std::string mapTypeOf(DType dtype) {
-  if (dtype == DType::Float4E2M1)
-    return "CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN16B";
-  dtype = holderOf(dtype);
-  std::string name = bytesOf(dtype) == 1 ? "UINT8" : dtype == DType::Int16 ? "UINT16" : nameOf(dtype).upper();
-  return "CU_TENSOR_MAP_DATA_TYPE_" + name;
-}
 
 class Printer {
 public:
@@ -131,8 +124,8 @@ private:
     if (!launch.tensorMaps.empty())
       line(4, "CUtensorMap maps[{0}];", launch.tensorMaps.size());
     for (auto [index, map] : llvm::enumerate(launch.tensorMaps)) {
-      line(4, "tw_encode(call, &maps[{0}], {1}, {2}, {3}, CU_TENSOR_MAP_SWIZZLE_{4}, {5},", index, label(map.parameter),
-           addressOf(map.parameter), mapTypeOf(map.dtype),
+      line(4, "tw_encode(call, &maps[{0}], {1}, {2}, CU_TENSOR_MAP_DATA_TYPE_{3}, CU_TENSOR_MAP_SWIZZLE_{4}, {5},",
+           index, label(map.parameter), addressOf(map.parameter), launch::mapTypeOf(map.dtype).name,
            map.swizzleBytes == 0 ? "NONE" : std::to_string(map.swizzleBytes) + "B", map.sizes.size());
       line(9, "{0}, {1}, (const cuuint32_t[]){{{2}});", interface_.evaluate(map.sizes),
            interface_.evaluate(map.strideBytes), llvm::iterator_range(map.box));

@@ -1,5 +1,7 @@
 #include "launch/PlanJson.h"
 
+#include "launch/MapTypes.h"
+
 #include "support/Gpu.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -54,6 +56,7 @@ struct Writer {
   static Value write(const TensorMap &map) {
     return Object{{"parameter", map.parameter},
                   {"dtype", nameOf(map.dtype)},
+                  {"dataType", mapTypeOf(map.dtype).number},
                   {"sizes", list(map.sizes)},
                   {"strideBytes", list(map.strideBytes)},
                   {"box", map.box},

@@ -1,6 +1,7 @@
 #include "profiler/runner/Workload.h"
 
 #include "launch/DriverVersion.h"
+#include "launch/MapTypes.h"
 #include "support/Gpu.h"
 #include "support/Text.h"
 
@@ -14,34 +15,7 @@ using Argument = launch::Convention::Argument;
 
 constexpr int portableClusterBlocks = 8;
 
-CUtensorMapDataType mapTypeOf(DType dtype) {
-  if (dtype == DType::Float4E2M1)
-    return CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN16B;
-  switch (holderOf(dtype)) {
-  case DType::Int16:
-  case DType::UInt16:
-    return CU_TENSOR_MAP_DATA_TYPE_UINT16;
-  case DType::Int32:
-    return CU_TENSOR_MAP_DATA_TYPE_INT32;
-  case DType::UInt32:
-    return CU_TENSOR_MAP_DATA_TYPE_UINT32;
-  case DType::Int64:
-    return CU_TENSOR_MAP_DATA_TYPE_INT64;
-  case DType::UInt64:
-    return CU_TENSOR_MAP_DATA_TYPE_UINT64;
-  case DType::Float16:
-    return CU_TENSOR_MAP_DATA_TYPE_FLOAT16;
-  case DType::BFloat16:
-    return CU_TENSOR_MAP_DATA_TYPE_BFLOAT16;
-  case DType::Float32:
-    return CU_TENSOR_MAP_DATA_TYPE_FLOAT32;
-  case DType::Float64:
-    return CU_TENSOR_MAP_DATA_TYPE_FLOAT64;
-  default:
-    assert(bytesOf(dtype) == 1);
-    return CU_TENSOR_MAP_DATA_TYPE_UINT8;
-  }
-}
+CUtensorMapDataType mapTypeOf(DType dtype) { return static_cast<CUtensorMapDataType>(launch::mapTypeOf(dtype).number); }
 
 CUtensorMapSwizzle swizzleOf(int bytes) {
   switch (bytes) {

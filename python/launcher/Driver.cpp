@@ -1,6 +1,7 @@
 #include "python/launcher/Driver.h"
 
 #include "launch/DriverVersion.h"
+#include "launch/MapTypes.h"
 #include "support/Text.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -111,26 +112,14 @@ private:
   bool hasSwitched_;
 };
 
-/// As `CUtensorMapDataType` numbers them.
-int mapTypeOf(DType dtype) {
-  static constexpr std::pair<DType, int> types[] = {
-      {DType::BFloat16, 9}, {DType::Float16, 6}, {DType::Float32, 7}, {DType::Int16, 1}, {DType::UInt16, 1},
-      {DType::UInt32, 2},   {DType::Int32, 3},   {DType::UInt64, 4},  {DType::Int64, 5}, {DType::Float64, 8}};
-  for (auto [holder, number] : types)
-    if (holder == holderOf(dtype))
-      return number;
-  constexpr int nibblesWithGaps = 14;
-  return dtype == DType::Float4E2M1 ? nibblesWithGaps : 0;
-}
-
 int encode(const launch::ResolvedTensorMap &map, int64_t address, TensorMap &encoded) {
   static constexpr int steps[maxMapAxes] = {1, 1, 1, 1, 1};
   // The driver refuses a null array, even for a map of one axis.
   int64_t strides[maxMapAxes] = {};
   llvm::copy(map.strideBytes, strides);
   int swizzle = map.swizzleBytes == 128 ? 3 : map.swizzleBytes / 32;
-  return api().encodeMap(&encoded, mapTypeOf(map.dtype), map.sizes.size(), address, map.sizes.data(), strides,
-                         map.box.data(), steps, /*interleave=*/0, swizzle, promoteTo128Bytes, /*fill=*/0);
+  return api().encodeMap(&encoded, launch::mapTypeOf(map.dtype).number, map.sizes.size(), address, map.sizes.data(),
+                         strides, map.box.data(), steps, /*interleave=*/0, swizzle, promoteTo128Bytes, /*fill=*/0);
 }
 
 llvm::Expected<void *> prepare(void *module, const launch::Launch &launch, const Card &card) {

@@ -41,10 +41,6 @@ _TORCH_NAMES = {**_PACKED, "tfloat32": "float32"}
 _MAX_DYNAMIC_SHARED_SIZE_BYTES = 8
 _NON_PORTABLE_CLUSTER_SIZE_ALLOWED = 14
 _PORTABLE_CLUSTER_BLOCKS = 8
-_MAP_TYPES = {
-    **{"int16": 1, "uint16": 1, "uint32": 2, "int32": 3, "uint64": 4, "int64": 5},
-    **{"float16": 6, "float32": 7, "tfloat32": 7, "float64": 8, "bfloat16": 9, "float4_e2m1fn": 14},
-}
 _MAP_SWIZZLES = {0: 0, 32: 1, 64: 2, 128: 3}
 _MAP_L2_PROMOTION_128B = 2
 _MAP_BYTES = 128
@@ -210,7 +206,7 @@ def _prepare(launch: Json, gpu: int, evaluate: Callable[[list[Any]], list[int]])
     maps = [
         _Map(
             each["parameter"],
-            _MAP_TYPES.get(each["dtype"], 0),
+            each["dataType"],
             evaluate(each["sizes"]),
             evaluate(each["strideBytes"]),
             each["box"],
