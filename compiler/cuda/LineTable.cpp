@@ -1,6 +1,8 @@
 // Reads a cubin's .debug_line, which is DWARF 2 plus one opcode of NVIDIA's for inlining. LLVM's reader drops that one.
 #include "cuda/Cubin.h"
 
+#include "cuda/FileTimes.h"
+
 #include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/BinaryFormat/ELF.h"
 #include "llvm/Support/DataExtractor.h"
@@ -85,8 +87,8 @@ std::map<uint64_t, CodeAddress> readRelocations(const ElfFile &file) {
 /// The state machine of DWARF 2, section 6.2.
 class LineProgram {
 public:
-  explicit LineProgram(const ElfFile &file)
-      : data(file.contents(file.section(".debug_line")), /*IsLittleEndian=*/true, /*AddressSize=*/8),
+  explicit LineProgram(const ElfFile &file, llvm::StringRef section = ".debug_line")
+      : data(file.contents(file.section(section)), /*IsLittleEndian=*/true, /*AddressSize=*/8),
         relocations(readRelocations(file)) {}
 
   llvm::Expected<LineTable::Rows> run() {
@@ -102,6 +104,9 @@ public:
       return error;
     return std::move(rows);
   }
+
+  /// The bytes of each file's time. It is for after `run`.
+  llvm::ArrayRef<llvm::StringRef> fileTimes() const { return times; }
 
 private:
   struct Sequence {
@@ -133,7 +138,11 @@ private:
         break;
       if (llvm::sys::path::filename(name) == llvm::sys::path::filename(siteFile))
         siteFileIndex = index;
-      skipOperands(3); // Folder, time and size.
+      skipOperands(1); // Its folder.
+      uint64_t timeStart = cursor.tell();
+      skipOperands(1);
+      times.push_back(data.getData().slice(timeStart, cursor.tell()));
+      skipOperands(1); // Its size.
     }
     cursor.seek(programStart);
     return true;
@@ -216,12 +225,26 @@ private:
   uint8_t opcodeBase = 1;
   llvm::StringRef operandCounts;
   std::optional<uint64_t> siteFileIndex;
+  std::vector<llvm::StringRef> times;
 
   Sequence sequence;
   LineTable::Rows rows;
 };
 
 } // namespace
+
+void eraseFileTimes(std::string &cubin) {
+  // From sm_100 on there is a second table.
+  for (const char *section : {".debug_line", ".nv.merc.debug_line"}) {
+    LineProgram program(ElfFile(cubin), section);
+    if (llvm::errorToBool(program.run().takeError()))
+      continue;
+    // Each byte of a number keeps the bit that says whether another follows.
+    for (llvm::StringRef time : program.fileTimes())
+      for (const char &byte : time)
+        cubin[&byte - cubin.data()] &= '\x80';
+  }
+}
 
 llvm::Expected<LineTable> LineTable::read(llvm::StringRef cubin) {
   ElfFile file(cubin);

@@ -1,6 +1,7 @@
 #include "cuda/Nvrtc.h"
 
 #include "cuda/Cache.h"
+#include "cuda/FileTimes.h"
 #include "cuda/Includes.h"
 #include "cuda/Toolkit.h"
 #include "support/Process.h"
@@ -68,7 +69,9 @@ public:
                          ". Install a newer one: CUDA 13's knows every target");
     if (status != 0)
       return llvm::createStringError("NVRTC rejected the generated CUDA:\n" + llvm::StringRef(log).trim());
-    return Binary{fetch(program, "CUBIN"), fetchText(program, "PTX"), log};
+    Binary binary{fetch(program, "CUBIN"), fetchText(program, "PTX"), log};
+    eraseFileTimes(binary.cubin);
+    return binary;
   }
 
 private:

@@ -319,7 +319,10 @@ private:
       StringRef outer = role_;
       bool isRole = roles && side < roles.size();
       StringRef role = isRole ? cast<StringAttr>(roles[side]).getValue() : outer;
-      line(branch, head + (isRole ? " // " + role.str() : ""));
+      // An author may have named it, and nothing may end the comment or splice the next line into it.
+      std::string words = role.str();
+      llvm::erase_if(words, [](unsigned char byte) { return byte < ' ' || byte == '\\' || byte == '?'; });
+      line(branch, head + (isRole ? " // " + words : ""));
       role_ = role;
       printBlock(branch->getRegion(side).front());
       role_ = outer;

@@ -59,7 +59,9 @@ std::string quoted(llvm::StringRef text) {
   std::string literal;
   llvm::raw_string_ostream out(literal);
   out << '"';
-  out.write_escaped(text) << '"';
+  // In C, a trigraph could stand for the backslash before a quotation mark.
+  llvm::interleave(llvm::split(text, '?'), out, [&](llvm::StringRef part) { out.write_escaped(part); }, "\\?");
+  out << '"';
   return literal;
 }
 
