@@ -1,9 +1,13 @@
-# Copy this to .github/workflows/. Both jobs expect tl-analyze on PATH: see Tilewright's docs/installing.md.
+# Copy this to .github/workflows/, and set the repository's variable TILEWRIGHT_WHEEL to the URL of a wheel that you
+# have built: see docs/installing.md. The extra brings NVRTC, for spills and registers, and CUPTI.
 name: kernels
 on: pull_request
 
 permissions:
   contents: read
+
+env:
+  WHEEL: ${{ vars.TILEWRIGHT_WHEEL }}
 
 jobs:
   check:
@@ -13,7 +17,10 @@ jobs:
       security-events: write
     steps:
       - uses: actions/checkout@v4
-      # Install Tilewright here, with NVRTC for spills and registers.
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install "tilewright[cuda13] @ $WHEEL"
       - uses: actions/cache@v4
         with:
           path: ~/.cache/tilewright
@@ -38,6 +45,10 @@ jobs:
         with:
           # The checkout is a merge, whose first parent is the base branch.
           fetch-depth: 2
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install "tilewright[cuda13] @ $WHEEL"
       - run: tl-analyze speed . --against HEAD^ --threshold 3 --markdown speed.md
       - if: ${{ !cancelled() && hashFiles('speed.md') != '' }}
         env:
