@@ -164,6 +164,7 @@ public:
       if (llvm::Error error = fixFiles(*files, options).moveInto(mended))
         return error;
     }
+    surveyFlags_.keepsDetails = options.json;
     surveyFlags_.skipsCache |= showsTimings_;
     llvm::Expected<Survey> survey =
         surveyProject(*files, options, skipsPtxas_ ? Stage::Compiled : Stage::Figures, surveyFlags_);

@@ -37,6 +37,20 @@ void lighten(KernelReport &kernel) {
       launch.ptxas->localAccesses = {};
 }
 
+std::vector<Choice> otherValues(const language::Request &source, const language::Configuration &configuration,
+                                bool takesAllRecords) {
+  std::vector<Choice> choices;
+  std::map<std::pair<std::string, std::string>, size_t> counts;
+  for (const language::Case &each : configuration.cases)
+    if (size_t number = ++counts[{each.file, each.kernel}]; number > choices.size() + 1)
+      choices.push_back({language::caseChoiceKey.str(), std::to_string(number)});
+  auto records = takesAllRecords ? llvm::expectedToOptional(readRecords(source, configuration)) : std::nullopt;
+  for (const language::Record &record : records ? llvm::ArrayRef(records->records) : llvm::ArrayRef<language::Record>())
+    if (!record.hasFailed)
+      choices.push_back({language::recordChoiceKey.str(), record.id});
+  return choices;
+}
+
 class Inspector {
 public:
   Inspector(const InspectionRequest &request, const Options &options, language::Request source)
@@ -64,46 +78,21 @@ public:
   }
 
 private:
-  std::vector<Choice> otherValues() const {
-    std::vector<Choice> choices;
-    std::map<std::pair<std::string, std::string>, size_t> counts;
-    for (const language::Case &each : configuration_.cases)
-      if (size_t number = ++counts[{each.file, each.kernel}]; number > choices.size() + 1)
-        choices.push_back({language::caseChoiceKey.str(), std::to_string(number)});
-    auto records =
-        request_.takesAllRecords ? llvm::expectedToOptional(readRecords(source_, configuration_)) : std::nullopt;
-    for (const language::Record &record :
-         records ? llvm::ArrayRef(records->records) : llvm::ArrayRef<language::Record>())
-      if (!record.hasFailed)
-        choices.push_back({language::recordChoiceKey.str(), record.id});
-    return choices;
-  }
-
   llvm::Error buildOthers() {
-    std::vector<Choice> values = options_.option.empty() ? otherValues() : std::vector<Choice>();
-    values.insert(values.begin(), Choice());
-    std::vector<const Gpu *> targets = {nullptr};
-    for (const Gpu *gpu : options_.gpu ? llvm::ArrayRef<const Gpu *>() : llvm::ArrayRef(configuration_.targets))
-      if (gpu != configuration_.gpu)
-        targets.push_back(gpu);
-    for (const Choice &choice : values)
-      for (const Gpu *gpu : targets) {
-        language::Request source = source_;
-        if (!choice.kernel.empty())
-          source.choices.push_back(choice);
-        if (gpu)
-          source.choices.push_back({language::targetChoiceKey.str(), "", gpu->name.str()});
-        if (source.choices.size() == source_.choices.size())
-          continue;
-        FileBuild file = analysis::trace(source);
-        // A case or a record may be for no kernel that the file has now.
-        if (file.kernels.empty())
-          continue;
-        if (!file.usageErrors.empty())
-          return fail(ExitCode::BadUsage, file.usageErrors.front());
-        addCudaFlags(file, options_);
-        build(file, source, choice.kernel.empty() ? options_.option : choice.kernel + choice.option);
-      }
+    for (const std::vector<Choice> &choices :
+         otherChoices(source_, configuration_, options_, request_.takesAllRecords)) {
+      language::Request source = source_;
+      llvm::append_range(source.choices, choices);
+      FileBuild file = analysis::trace(source);
+      // A case or a record may be for no kernel that the file has now.
+      if (file.kernels.empty())
+        continue;
+      if (!file.usageErrors.empty())
+        return fail(ExitCode::BadUsage, file.usageErrors.front());
+      addCudaFlags(file, options_);
+      const Choice &first = choices.front();
+      build(file, source, first.kernel == language::targetChoiceKey ? options_.option : first.kernel + first.option);
+    }
     return llvm::Error::success();
   }
 
@@ -178,10 +167,6 @@ private:
                                                        (variant.flags().empty() ? "" : " ") + variant.flags()});
   }
 
-  static std::string targetFlagOf(const Gpu &gpu) {
-    return findTarget(gpu.target) == &gpu ? "--target " + gpu.target.str() : "--gpu " + gpu.name.str();
-  }
-
   const InspectionRequest &request_;
   const Options &options_;
   language::Request source_;
@@ -192,6 +177,27 @@ private:
 };
 
 } // namespace
+
+std::vector<std::vector<Choice>> otherChoices(const language::Request &source,
+                                              const language::Configuration &configuration, const Options &options,
+                                              bool takesAllRecords) {
+  std::vector<std::vector<Choice>> values = {{}}, all;
+  for (Choice &choice :
+       options.option.empty() ? otherValues(source, configuration, takesAllRecords) : std::vector<Choice>())
+    values.push_back({std::move(choice)});
+  for (const std::vector<Choice> &choices : values) {
+    if (!choices.empty())
+      all.push_back(choices);
+    for (const Gpu *gpu : options.gpu ? llvm::ArrayRef<const Gpu *>() : llvm::ArrayRef(configuration.targets))
+      if (gpu != configuration.gpu)
+        all.emplace_back(choices).push_back({language::targetChoiceKey.str(), "", gpu->name.str()});
+  }
+  return all;
+}
+
+std::string targetFlagOf(const Gpu &gpu) {
+  return findTarget(gpu.target) == &gpu ? "--target " + gpu.target.str() : "--gpu " + gpu.name.str();
+}
 
 std::string Variant::flags() const {
   llvm::StringRef rest = option;

@@ -43,6 +43,13 @@ struct InspectionRequest {
 
 Inspection inspect(const FoundFile &file, const InspectionRequest &request, const Options &options, Sources &sources);
 
+/// What to add to a request's choices for each other case, record and target of its file.
+std::vector<std::vector<language::Choice>> otherChoices(const language::Request &source,
+                                                        const language::Configuration &configuration,
+                                                        const Options &options, bool takesAllRecords);
+/// "--target sm_80" or "--gpu H200".
+std::string targetFlagOf(const Gpu &gpu);
+
 /// Adds the findings of the budgets that apply. Returns whether all of them could be checked (Budgets.cpp).
 bool checkBudgets(analysis::KernelReport &kernel, const language::Configuration &configuration);
 

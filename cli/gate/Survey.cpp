@@ -2,6 +2,7 @@
 
 #include "cli/Terminal.h"
 #include "cli/gate/InspectionCache.h"
+#include "cli/gate/Shelf.h"
 #include "cli/gate/Workers.h"
 #include "support/Wire.h"
 
@@ -12,17 +13,16 @@
 namespace tw::cli {
 namespace {
 
-/// A quick test that saves most of a project's Python from being parsed.
-bool mayHoldKernels(const FoundFile &file, const language::FileReader &read) {
-  std::optional<std::string> text = file.isNamed ? std::nullopt : read(file.path);
-  return !text || llvm::any_of(std::array{"tilelang", "tilewright", "jit", "prim_func", "T.Kernel"},
-                               [&](const char *word) { return llvm::StringRef(*text).contains(word); });
-}
-
 Inspection faultOf(const FoundFile &file, std::string reason) {
   analysis::FileReport report{.path = file.path, .usesTileLang = true};
   report.diagnostics.emplace_back(Code::InternalError, Origin{{file.path, {1, 1}, {1, 1}}, {}}, std::move(reason));
   return {.selection = {.isBroken = true}, .report = std::move(report)};
+}
+
+void dropDetails(analysis::KernelReport &kernel) {
+  std::exchange(kernel.values, {});
+  for (analysis::LaunchReport &launch : kernel.launches)
+    std::exchange(launch.summary.buffers, {});
 }
 
 llvm::Expected<Survey> gather(std::map<size_t, Inspection> inspections, const Options &options, Survey survey) {
@@ -52,6 +52,12 @@ llvm::Expected<Survey> gather(std::map<size_t, Inspection> inspections, const Op
 
 } // namespace
 
+bool mayHoldKernels(const FoundFile &file, const language::FileReader &read) {
+  std::optional<std::string> text = file.isNamed ? std::nullopt : read(file.path);
+  return !text || llvm::any_of(std::array{"tilelang", "tilewright", "jit", "prim_func", "T.Kernel"},
+                               [&](const char *word) { return llvm::StringRef(*text).contains(word); });
+}
+
 bool overridesSchedule(const Options &options) {
   std::string given, usual;
   wire::put(given, options.tuning);
@@ -66,6 +72,10 @@ void SurveyFlags::declare(Arguments &arguments) {
   arguments.flag("--no-ignore", takesIgnored, "Also take the files that .gitignore or `exclude` leaves out");
   arguments.flag("--all-records", takesAllRecords,
                  "Build each kernel for all its recorded calls, and not only the first");
+}
+
+int SurveyFlags::jobCount() const {
+  return jobs > 0 ? jobs : static_cast<int>(llvm::hardware_concurrency().compute_thread_count());
 }
 
 llvm::Expected<Survey> surveyFiles(llvm::ArrayRef<FoundFile> files, const Options &options, Stage stage) {
@@ -83,14 +93,13 @@ llvm::Expected<Survey> surveyProject(llvm::ArrayRef<FoundFile> files, const Opti
   if (!flags.skipsCache && !readFile && options.unsaved.empty())
     cache.emplace(request, options);
   language::FileReader read = readFile ? readFile : readerOf(options.unsaved);
-  std::map<size_t, Inspection> inspections;
-  Workers workers(flags.jobs > 0 ? flags.jobs : static_cast<int>(llvm::hardware_concurrency().compute_thread_count()),
-                  flags.secondsPerFile);
+  Shelf shelf;
+  Workers workers(flags.jobCount(), flags.secondsPerFile);
   for (auto [index, file] : llvm::enumerate(files)) {
     if (!mayHoldKernels(file, read))
       continue;
     if (std::optional<Inspection> known = cache ? cache->load(file) : std::nullopt) {
-      inspections[index] = std::move(*known);
+      shelf.put(index, *known);
       continue;
     }
     auto work = [&] {
@@ -99,15 +108,23 @@ llvm::Expected<Survey> surveyProject(llvm::ArrayRef<FoundFile> files, const Opti
       wire::put(bytes, cache ? cache->fill(file) : inspect(file, request, options, sources));
       return bytes;
     };
-    workers.start(work, [&inspections, files, index](llvm::Expected<std::string> bytes) {
-      llvm::StringRef rest = bytes ? llvm::StringRef(*bytes) : "";
-      inspections[index] =
-          bytes ? wire::take<Inspection>(rest) : faultOf(files[index], llvm::toString(bytes.takeError()));
+    workers.start(work, [&shelf, files, index](llvm::Expected<std::string> bytes) {
+      if (bytes)
+        shelf.put(index, std::move(*bytes));
+      else
+        shelf.put(index, faultOf(files[index], llvm::toString(bytes.takeError())));
     });
   }
   workers.finish();
   if (cache)
     cache->prune();
+  std::map<size_t, Inspection> inspections;
+  if (llvm::Error error = shelf.takeAll([&](size_t index, Inspection inspection) {
+        if (inspection.report && !flags.keepsDetails)
+          llvm::for_each(inspection.report->kernels, dropDetails);
+        inspections[index] = std::move(inspection);
+      }))
+    return error;
   Survey survey;
   survey.sources.prefer(options.unsaved);
   return gather(std::move(inspections), options, std::move(survey));

@@ -13,9 +13,14 @@ struct SurveyFlags {
   bool skipsCache = false;
   bool takesIgnored = false;
   bool takesAllRecords = false;
+  bool keepsDetails = true; ///< Each kernel's values and buffers.
 
   void declare(Arguments &arguments);
+  int jobCount() const;
 };
+
+/// A quick test that saves most of a project's Python from being parsed.
+bool mayHoldKernels(const FoundFile &file, const language::FileReader &read);
 
 /// Whether `--schedule` sets anything.
 bool overridesSchedule(const Options &options);

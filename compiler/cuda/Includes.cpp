@@ -25,17 +25,18 @@ class Scanner {
 public:
   explicit Scanner(llvm::ArrayRef<std::string> folders) : folders_(folders) {}
 
-  std::optional<std::string> run(StringRef text) {
+  Included run(StringRef text) {
     scan(text, "");
     while (!pending_.empty()) {
       std::string file = pending_.pop_back_val();
       auto contents = llvm::MemoryBuffer::getFile(file);
+      included_.isComplete &= static_cast<bool>(contents);
       if (!contents)
-        return std::nullopt;
-      fingerprint_ += file + " " + hashContents((*contents)->getBuffer()) + "\n";
+        continue;
+      included_.hashes.emplace_back(file, hashContents((*contents)->getBuffer()));
       scan((*contents)->getBuffer(), path::parent_path(file));
     }
-    return isCertain_ ? std::optional(fingerprint_) : std::nullopt;
+    return std::move(included_);
   }
 
 private:
@@ -52,7 +53,7 @@ private:
       if (line.consume_front("<") || line.consume_front("\""))
         add(line.take_until([](char letter) { return letter == '>' || letter == '"'; }), ownFolder);
       else if (!line.empty() && line.front() != ')')
-        isCertain_ = false;
+        included_.isComplete = false;
     }
   }
 
@@ -73,8 +74,7 @@ private:
   llvm::ArrayRef<std::string> folders_;
   std::set<std::string> seen_;
   llvm::SmallVector<std::string> pending_;
-  std::string fingerprint_;
-  bool isCertain_ = true;
+  Included included_;
 };
 
 } // namespace
@@ -122,8 +122,14 @@ llvm::ArrayRef<const char *> replacedHeaders() {
   return names;
 }
 
+Included findIncluded(StringRef text, llvm::ArrayRef<std::string> folders) { return Scanner(folders).run(text); }
+
 std::optional<std::string> fingerprintIncludes(StringRef text, llvm::ArrayRef<std::string> folders) {
-  return Scanner(folders).run(text);
+  Included included = findIncluded(text, folders);
+  std::string fingerprint;
+  for (const auto &[file, hash] : included.hashes)
+    fingerprint += file + " " + hash + "\n";
+  return included.isComplete ? std::optional(fingerprint) : std::nullopt;
 }
 
 } // namespace tw::cuda

@@ -7,6 +7,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace tw::cuda {
 
@@ -16,8 +17,14 @@ llvm::Expected<std::vector<std::string>> findCudaHeaders();
 /// Headers that NVRTC is given empty, because `standard.cuh` and `foreign.cuh` stand in for them.
 llvm::ArrayRef<const char *> replacedHeaders();
 
-/// Changes with the contents of any file that `text` may include from `folders` or by its whole path, at any depth.
-/// Nothing if a macro names a file, since then only the preprocessor can tell.
+struct Included {
+  std::vector<std::pair<std::string, std::string>> hashes; ///< Each file's path and SHA-256.
+  bool isComplete = true; ///< Not if a macro names a file, since then only the preprocessor can tell.
+};
+
+/// The files that `text` may include from `folders` or by their whole paths, at any depth.
+Included findIncluded(llvm::StringRef text, llvm::ArrayRef<std::string> folders);
+/// Changes with the contents of any of those. Nothing if they are not all known.
 std::optional<std::string> fingerprintIncludes(llvm::StringRef text, llvm::ArrayRef<std::string> folders);
 
 } // namespace tw::cuda

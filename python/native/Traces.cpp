@@ -2,6 +2,8 @@
 #include "python/native/Kernels.h"
 #include "python/native/Module.h"
 
+#include "analysis/Identity.h"
+#include "language/Configuration.h"
 #include "language/Hosted.h"
 #include "launch/PlanJson.h"
 
@@ -92,12 +94,12 @@ PyObject *trace(PyObject *, PyObject *arguments) {
   return makeTuple({traced, describeWanted(result.wanted), failure}).release();
 }
 
-PyObject *compile(PyObject *self, PyObject *arguments) {
+/// Takes a name, `out_idx`, `pass_configs` and `compile_flags`. Nothing, with an exception set, if they are wrong.
+std::optional<language::Kernel> configured(const Trace &traced, PyObject *arguments) {
   const char *name = nullptr;
   std::array<PyObject *, 3> options{};
   if (!PyArg_ParseTuple(arguments, "sOOO", &name, &options[0], &options[1], &options[2]))
-    return nullptr;
-  const Trace &traced = TraceBox::of(self);
+    return std::nullopt;
   language::Kernel kernel;
   {
     World world(*traced.kernel.gpu);
@@ -106,9 +108,32 @@ PyObject *compile(PyObject *self, PyObject *arguments) {
                                      world.fromPython(options[2])};
     });
   }
-  if (!kernel.program)
-    return raise(makeError(kernel.diagnostics.back(), traced.trees));
-  return compileKernel(std::move(kernel), traced.trees).release();
+  if (kernel.program)
+    return kernel;
+  raise(makeError(kernel.diagnostics.back(), traced.trees));
+  return std::nullopt;
+}
+
+PyObject *compile(PyObject *self, PyObject *arguments) {
+  const Trace &traced = TraceBox::of(self);
+  std::optional<language::Kernel> kernel = configured(traced, arguments);
+  return kernel ? compileKernel(std::move(*kernel), traced.trees).release() : nullptr;
+}
+
+PyObject *identify(PyObject *self, PyObject *arguments) {
+  std::optional<language::Kernel> kernel = configured(TraceBox::of(self), arguments);
+  if (!kernel)
+    return nullptr;
+  bool isForeign = !kernel->foreign.isEmpty();
+  analysis::Identity identity =
+      analysis::identityOf(kernel->program, isForeign,
+                           isForeign ? language::readConfiguration(kernel->range.file, language::readFromDisk).cudaFlags
+                                     : std::vector<std::string>());
+  std::vector<Ref> headers;
+  headers.reserve(identity.headers.size());
+  for (const auto &[path, sha256] : identity.headers)
+    headers.push_back(makeTuple({makeString(path), makeString(sha256)}));
+  return makeTuple({makeString(identity.key), makeTuple(headers)}).release();
 }
 
 PyObject *options(PyObject *self, void *) {
@@ -143,7 +168,8 @@ bool addTraces(PyObject *module) {
       {"options", options},
       {"signature", signature},
       {}};
-  static PyMethodDef methods[] = {{"compile", compile, METH_VARARGS, nullptr}, {}};
+  static PyMethodDef methods[] = {
+      {"compile", compile, METH_VARARGS, nullptr}, {"identify", identify, METH_VARARGS, nullptr}, {}};
   static PyType_Slot slots[] = {{Py_tp_dealloc, reinterpret_cast<void *>(TraceBox::destroy)},
                                 {Py_tp_getset, properties},
                                 {Py_tp_methods, methods},

@@ -15,8 +15,17 @@ except ImportError as error:
 from . import device, modelled, tracing
 from .aliasing import install
 from .autotuner import autotune
+from .bundles import load_bundle
 from .env import clear_cache, disable_cache, enable_cache, env, is_cache_enabled
-from .errors import ArgumentError, KernelError, LaunchError, TilewrightError, TilewrightWarning, UnsupportedError
+from .errors import (
+    ArgumentError,
+    BundleError,
+    KernelError,
+    LaunchError,
+    TilewrightError,
+    TilewrightWarning,
+    UnsupportedError,
+)
 from .jit import JITKernel, compile, jit, par_compile
 from .math import cdiv, next_power_of_2
 from .transform import PassConfigKey
@@ -28,6 +37,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ArgumentError",
+    "BundleError",
     "JITKernel",
     "KernelError",
     "LaunchError",
@@ -49,6 +59,7 @@ __all__ = [
     "jit",
     "language",
     "lazy_jit",
+    "load_bundle",
     "next_power_of_2",
     "par_compile",
     "profiler",

@@ -5,6 +5,9 @@ import shutil
 import sys
 
 from . import _launcher, aliasing, device
+from .bundles import Bundle
+from .bundles.choosing import require_policy
+from .errors import BundleError
 
 USAGE = """\
 Usage: python -m tilewright [OPTION...] SCRIPT [ARGUMENT...]
@@ -17,9 +20,16 @@ Runs a TileLang program on Tilewright's compiler, with no edit. Its child proces
   --fallback      Give each kernel that Tilewright cannot compile to an installed upstream TileLang
   --gpu NAME      Compile for this card or target (h100, sm_80), and not for the GPU that is here
   --checks LEVEL  What a proven mistake in a kernel does: error (the default), warn, or off
+  --bundle FILE   Take kernels from this file of `tl-analyze build --bundle`
+  --missing WHAT  What a kernel that no bundle has does: compile, or error
   --version       Print the version
 """
-VARIABLES = {"--gpu": "TILEWRIGHT_GPU", "--checks": "TILEWRIGHT_CHECKS"}
+VARIABLES = {
+    "--gpu": "TILEWRIGHT_GPU",
+    "--checks": "TILEWRIGHT_CHECKS",
+    "--bundle": "TILEWRIGHT_BUNDLE",
+    "--missing": "TILEWRIGHT_MISSING",
+}
 
 
 def read_options(words: list[str]) -> list[str]:
@@ -38,6 +48,10 @@ def read_options(words: list[str]) -> list[str]:
         value = value if equals else words.pop(0)
         if option == "--gpu":
             device.find_card(value)
+        elif option == "--bundle":
+            value = os.pathsep.join(filter(None, [Bundle(value).path, os.environ.get(VARIABLES[option])]))
+        elif option == "--missing":
+            require_policy(option, value)
         elif value not in ("error", "warn", "off"):
             raise ValueError(f"--checks takes error, warn or off, not `{value}`")
         os.environ[VARIABLES[option]] = value
@@ -69,7 +83,7 @@ def main() -> int:
         return 0
     try:
         command = command_for(read_options(words))
-    except (ValueError, NotImplementedError) as error:
+    except (ValueError, NotImplementedError, BundleError) as error:
         print(f"tilewright: {error}\n\n{USAGE}", end="", file=sys.stderr)
         return 2
     aliasing.reach_children(os.environ)

@@ -36,6 +36,10 @@ class Trace:
     def options(self) -> tuple[list[int], dict[str, object], list[str]]:
         """The outputs, pass configs and compile flags that the body gives."""
     def compile(self, name: str, out_idx: object, pass_configs: object, compile_flags: object, /) -> Kernel: ...
+    def identify(
+        self, name: str, out_idx: object, pass_configs: object, compile_flags: object, /
+    ) -> tuple[str, tuple[tuple[str, str], ...]]:
+        """Its key in a bundle, and the path and SHA-256 of each header that it may include."""
 
 def trace(
     description: tuple[Any, ...],

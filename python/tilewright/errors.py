@@ -36,6 +36,10 @@ class LaunchError(TilewrightError):
     """The driver refused a kernel, or there is no GPU for it."""
 
 
+class BundleError(TilewrightError):
+    """A bundle cannot be read, or it lacks a kernel that may not be compiled."""
+
+
 class TilewrightWarning(UserWarning):
     """A finding that stops nothing, or a notice of something slow or unusual that was done for the caller."""
 

@@ -28,18 +28,18 @@ class Description(NamedTuple):
     defaults: dict[str, Any]
 
     def evaluate(self, expression: str) -> Any:
-        return eval(f"({expression})", self.globals, _contents(self.cells))
+        return eval(f"({expression})", self.globals, contents_of(self.cells))
 
     def snapshot(self) -> Description:
         """The same, whatever its names are bound to later."""
         names = {name: self.globals[name] for name in _words_of(self.definition) if name in self.globals}
         return self._replace(
             globals={"__package__": self.globals.get("__package__"), **names},
-            cells={name: CellType(value) for name, value in _contents(self.cells).items()},
+            cells={name: CellType(value) for name, value in contents_of(self.cells).items()},
         )
 
 
-def _contents(cells: dict[str, CellType]) -> dict[str, Any]:
+def contents_of(cells: dict[str, CellType]) -> dict[str, Any]:
     contents = {}
     for name, cell in cells.items():
         try:
@@ -90,7 +90,7 @@ def _command_of(code: CodeType) -> str:
 def capture(function: FunctionType) -> dict[str, Any]:
     """The variables of the functions around this one, as they are now. TileLang too reads them at the `def`."""
     code = function.__code__
-    names = _contents(dict(zip(code.co_freevars, function.__closure__ or (), strict=True)))
+    names = contents_of(dict(zip(code.co_freevars, function.__closure__ or (), strict=True)))
     # A name that only a postponed annotation uses is in no closure.
     if code.co_flags & __future__.annotations.compiler_flag or str in map(type, function.__annotations__.values()):
         frame: Any = sys._getframe()

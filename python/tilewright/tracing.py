@@ -206,6 +206,23 @@ class PrimFunc:
         trace = self._traced_for(_native.card_of(gpu) if gpu else self.gpu)
         return trace.compile(name or self.name, out_idx, dict(pass_configs or {}), compile_flags)
 
+    def identify(
+        self, gpu: str, out_idx: object, pass_configs: Mapping[str, object] | None, compile_flags: object
+    ) -> tuple[str, tuple[tuple[str, str], ...]]:
+        """What a bundle knows the result of `compile` by: a key, and the hashes of its headers."""
+        trace = self._traced_for(_native.card_of(gpu))
+        return trace.identify(self.name, out_idx, dict(pass_configs or {}), compile_flags)
+
+    def agrees_on_outputs(self, plan: dict[str, Any], out_idx: int | Sequence[int] | None) -> bool:
+        """Whether `out_idx` means here what it did to the compiler that made this plan from the source."""
+        return True
+
+    def describe_values(self) -> dict[str, str]:
+        """The plain ones that it was traced with, for a message."""
+        named = {**sources.contents_of(self._description.cells), **self._values, **self.consts}
+        texts = {name: repr(value) for name, value in named.items() if isinstance(value, int | float | str | None)}
+        return texts | {name: str(value) for name, value in named.items() if isinstance(value, dtype)}
+
 
 def _annotation_of(function: FunctionType, description: sources.Description, name: str) -> object:
     annotation = function.__annotations__.get(name)

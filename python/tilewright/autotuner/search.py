@@ -17,7 +17,7 @@ from ..jit.kernel import assemble, build, find_nvrtc
 from ..profiler import do_bench
 from ..tracing import PrimFunc
 from ..transform.simplify import plan_of
-from . import winners
+from . import bundled, winners
 from .problem import AutotuneResult, Problem, Trial
 from .trials import Code, Trials
 
@@ -52,8 +52,8 @@ def _compile_all(problem: Problem, traced: dict[Trial, PrimFunc], is_simulated: 
         try:
             built = build(func, card, problem.options_for(trial.config))
             if is_simulated:
-                return marshal.dumps((plan_of(func, built), b"", "", _native.thread_ir_of(built)))
-            return marshal.dumps((plan_of(func, built), assemble(built), _native.ptx_of(built), ""))
+                return marshal.dumps((plan_of(func, built.plan), b"", "", _native.thread_ir_of(built)))
+            return marshal.dumps((plan_of(func, built.plan), assemble(built), _native.ptx_of(built), ""))
         except Exception as error:
             return marshal.dumps((_status_of(error), str(error)))
 
@@ -107,6 +107,8 @@ def tune(problem: Problem) -> AutotuneResult:
     first = next(filter(None, map(trace, trials)), None)
     if first is None:
         raise _failure(problem, trials)
+    if (place := bundled.find_winner(problem, first, trials, trace)) is not None:
+        return _conclude(problem, winners.Winner(place, "", None, None), trace(trials[place]) or first, [])
     index = _device_of(problem)
     is_simulated = index == arrays.HOST
     path = winners.path_for(problem, first.key, "the simulator" if is_simulated else device.card_at(index).product)

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _native, arrays, device
 from ..backend.target import Target
+from ..bundles import matching
 from ..engine.param import KernelParam, params_of
 from ..env import env
 from ..errors import KernelError, LaunchError, TilewrightError, notify
+from ..files import write_file
 from ..launching import Launchable
 from ..tracing import PrimFunc
 from ..transform.simplify import plan_of
@@ -73,8 +75,9 @@ class JITKernel(Launchable):
         self.options = Options(*args, **kwargs)
         self.card = device.card_for(self.options.target)
         self.prim_func = func
-        self._built = build(func, self.card, self.options)
-        super().__init__(plan_of(func, self._built))
+        found = matching.find(func, self.card, self.options) if isinstance(func, PrimFunc) else None
+        self.bundle: str | None = found.bundle.path if found else None
+        super().__init__(plan_of(func, found.plan if found else self._built.plan), found.cubin if found else None)
         self.function: Callable[..., Any] = func.function
         self.target = Target(self.card)
         self.pass_configs = self.options.pass_configs
@@ -83,8 +86,13 @@ class JITKernel(Launchable):
         # With no GPU the simulator runs it, and NVRTC would be wasted.
         if not os.environ.get("TILEWRIGHT_GPU") and device.current_device() != arrays.HOST:
             self.get_cubin()
-        if (self.options.verbose or env.get_default_verbose()) and self.warnings:
+        if (self.options.verbose or env.get_default_verbose()) and not found and self.warnings:
             print(self.warnings, file=sys.stderr)
+
+    @functools.cached_property
+    def _built(self) -> _native.Kernel:
+        """A bundled kernel goes through the passes only to be simulated or looked into."""
+        return build(self.prim_func, self.card, self.options)
 
     @classmethod
     def from_tilelang_function(cls, tilelang_func: PrimFunc, **kwargs: Any) -> "JITKernel":
@@ -133,9 +141,15 @@ class JITKernel(Launchable):
                 f"{self.name}: it was compiled for {target}, but its tensors are on cuda:{index}, which is the "
                 f'{here.product} (sm_{here.capability}). Pass target="cuda -arch={here.target}"'
             )
-        return self.get_cubin() if here.capability // 10 == wanted // 10 else self._get_ptx().encode()
+        if here.capability // 10 == wanted // 10:
+            return self.get_cubin()
+        if self.bundle:
+            return JITKernel(self.prim_func, *self.options._replace(target=Target(here)))
+        return self._get_ptx().encode()
 
     def _simulate(self, slots: arrays.Sizes, spans: arrays.Sizes) -> None:
+        if self.bundle and Launchable(plan_of(self.prim_func, self._built.plan)).parameters != self.parameters:
+            raise LaunchError(f"{self.name}: its build in {self.bundle} is another compiler's, and runs only on a GPU")
         if said := _native.simulate(self._built, slots, spans, sys.stdout.write):
             notify(f"\n{said}")
 
@@ -176,14 +190,14 @@ class JITKernel(Launchable):
             raise ValueError("give `kernel_path`, `host_path` or both")
         for path, text in ((kernel_path, self.kernel_source), (host_path, self.plan)):
             if path is not None:
-                _write(path, text)
+                write_file(path, text)
 
     def _get_ptx(self, verbose: bool | None = None) -> str:
-        self.get_cubin()
+        assemble(self._built)
         return _native.ptx_of(self._built)
 
     def _get_sass(self, verbose: bool | None = None) -> str:
-        self.get_cubin()
+        assemble(self._built)
         return _native.sass_of(self._built)
 
     def show_ptx(self) -> None:
@@ -193,15 +207,15 @@ class JITKernel(Launchable):
         print(self._get_sass())
 
     def export_ptx(self, path: str) -> None:
-        _write(path, self._get_ptx())
+        write_file(path, self._get_ptx())
 
     def export_sass(self, path: str) -> None:
-        _write(path, self._get_sass())
+        write_file(path, self._get_sass())
 
     @property
     def resource_usage(self) -> dict[str, dict[str, int]]:
         """From ptxas, for each CUDA function: `n_regs`, and `n_spills` in bytes."""
-        self.get_cubin()
+        assemble(self._built)
         return _native.resources_of(self._built)
 
     @property
@@ -211,9 +225,3 @@ class JITKernel(Launchable):
     @property
     def n_spills(self) -> int:
         return max(usage["n_spills"] for usage in self.resource_usage.values())
-
-
-def _write(path: str, text: str) -> None:
-    os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
-    with open(path, "w", encoding="utf-8") as file:
-        file.write(text)

@@ -30,21 +30,29 @@ class Pruned(PrimFunc):
         whole = super().compile(gpu, **options)
         if out_idx is None:
             return whole
-        declared = _read(whole.plan)["parameters"][: len(self.inputs)]
-        left = [index for index, parameter in enumerate(declared) if not _is_dropped(parameter)]
+        left = self._left_in(_read(whole.plan))
         indices = [out_idx] if isinstance(out_idx, int) else out_idx
         if not all(-len(left) <= index < len(left) for index in indices):
             raise ValueError(f"`out_idx` is {out_idx}, but `{self.name}` uses only {len(left)} parameters")
         return super().compile(gpu, out_idx=[left[index] for index in indices], **options)
 
+    def agrees_on_outputs(self, plan: dict[str, Any], out_idx: int | Sequence[int] | None) -> bool:
+        left, every = self._left_in(plan), range(len(self.inputs))
+        indices = [out_idx] if isinstance(out_idx, int) else out_idx or ()
+        return all(-len(left) <= index < len(left) and left[index] == every[index] for index in indices)
 
-def plan_of(func: PrimFunc, built: _native.Kernel) -> str:
+    def _left_in(self, plan: dict[str, Any]) -> list[int]:
+        declared = plan["parameters"][: len(self.inputs)]
+        return [index for index, parameter in enumerate(declared) if not _is_dropped(parameter)]
+
+
+def plan_of(func: PrimFunc, whole: str) -> str:
     """In the plan of a pruned function, the launcher makes up an empty tensor for each that was dropped."""
     if not isinstance(func, Pruned):
-        return built.plan
+        return whole
     import json
 
-    plan = _read(built.plan)
+    plan = _read(whole)
     for parameter in filter(_is_dropped, plan["parameters"]):
         parameter.update(kind="scratch", shape=[0], strideElements=[1])
     return json.dumps(plan)
