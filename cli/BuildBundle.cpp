@@ -56,8 +56,9 @@ void printSummary(const llvm::json::Array &entries, const std::string &output, i
   uint64_t bytes = 0;
   std::ignore = fs::file_size(output, bytes);
   terminal.write(output, Style::Bold);
-  terminal.write(llvm::formatv(": {0} of {1}, {2}", formatCount(std::ssize(entries), "build"),
-                               formatCount(std::ssize(kernels), "kernel"), formatBytes(static_cast<int64_t>(bytes))));
+  constexpr double mebibyte = 1 << 20;
+  terminal.write(llvm::formatv(": {0} of {1}, {2:f2} MiB", formatCount(std::ssize(entries), "build"),
+                               formatCount(std::ssize(kernels), "kernel"), static_cast<double>(bytes) / mebibyte));
   if (leftOut > 0)
     terminal.write("; " + formatCount(leftOut, "kernel") + " left out for some or all values", Style::Yellow);
   terminal.endLine();

@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,8 +12,8 @@ torch = pytest.importorskip("torch")
 
 @pytest.fixture
 def load(exported):
-    def call(name):
-        spec = importlib.util.spec_from_file_location(f"{name}_torch", exported / f"{name}_torch.py")
+    def call(name, folder=exported):
+        spec = importlib.util.spec_from_file_location(f"{name}_torch", folder / f"{name}_torch.py")
         module = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(module)
         return getattr(module, name)
@@ -68,6 +69,19 @@ class TestOnAGpu:
             a.normal_(), b.normal_()
             graph.replay()
             torch.testing.assert_close(c, (a.float() @ b.float()).half(), rtol=2e-3, atol=2e-2)
+
+    @pytest.mark.parametrize(
+        ("old", "new", "words"),
+        [
+            (r'"version": "1\d\.\d"', '"version": "99.0"', r"needs a driver for CUDA 99, but this one is for CUDA \d"),
+            ('"sm_90a"', '"sm_80"', "it was built for sm_80, but GPU 0 is sm_90"),
+        ],
+    )
+    def test_a_driver_or_a_gpu_that_will_not_do_is_named(self, load, exported, tmp_path, old, new, words):
+        manifest = shutil.copytree(exported, tmp_path / "copy") / "accumulate.manifest.json"
+        manifest.write_text(re.sub(old, new, manifest.read_text()))
+        with pytest.raises((RuntimeError, ValueError), match=words):
+            assert_step(lambda x, total: step(load("accumulate", manifest.parent), x, total), 3)
 
     def test_a_refusal_names_both_sides(self, load):
         good = torch.zeros(5, 64, device="cuda")

@@ -133,6 +133,20 @@ def test_unedited_wrappers_launch_with_no_compiler(served, card):
     assert launches == [(3, 32), (1, 32), (1, 32), (500, 64)]
 
 
+def test_of_several_winners_a_call_takes_that_of_the_nearest_size(analyze, built, library, served, tmp_path):
+    lines = (built / ".tilewright/records.jsonl").read_text().splitlines()
+    [large] = [record for record in map(json.loads, lines) if record.get("kernel") == "negate"]
+    large["id"], large["calls"][0]["tuned"] = "00000000-00000000", {"threads": 32, "passes": 9}
+    large["launch"]["x"]["tensor"]["shape"][0] = 3000
+    write(tmp_path, ".tilewright/records.jsonl", *lines, json.dumps(large))
+    analyze("build", "library/ops", "--bundle", library / "tilewright.bundle", cwd=tmp_path)
+    code = """
+        for rows in (5, 2000, 20):
+            negate.compile(np.ones((rows, 64), np.float32))(OnGpu(0x1000, (rows, 64)))
+        """
+    assert [call["threads"] for call in served(code)] == [64, 32, 64]
+
+
 def test_on_the_cpu_it_shows_that_nothing_is_missing(library, built, tmp_path):
     done = run(tmp_path, "-m", "tilewright", shutil.copy(built / "recorded.py", tmp_path))
     assert (done.stdout, done.stderr) == ("3.0 -1.0\n", "")

@@ -162,6 +162,13 @@ def test_a_kernel_that_is_never_launched_or_does_not_compile_is_recorded(project
     assert "never launched" in project("records").out
 
 
+def test_so_is_one_in_a_process_that_ends_at_once(project):
+    source = IMPORTS + "@tilelang.jit\ndef fill(size, value):\n" + FILL_BODY
+    project.write("fill.py", source, "if sys.argv[1:]:\n    import os\n    fill(int(sys.argv[1]), 7)\n    os._exit(0)")
+    project.record("fill.py", "4")
+    assert project.values("fill.py")["size"] == (4, "record")
+
+
 def test_a_failure_that_a_test_expects_is_not_held_against_the_kernel(project):
     project.write("fill.py", IMPORTS + "@tilelang.jit\ndef fill(size=4, value=1):\n" + FILL_BODY)
     test = "import fill, pytest\ndef test_it():\n    with pytest.raises(Exception):\n        fill.fill(4, 'text')\n"

@@ -1,6 +1,5 @@
 """Decides which calls are new, and words them as records."""
 
-import atexit
 import hashlib
 import json
 import os
@@ -11,7 +10,7 @@ from typing import Any
 
 from . import store, values
 from .calls import Subject
-from .settings import harmless, note, settings
+from .settings import note, settings
 from .values import Json
 
 
@@ -56,19 +55,16 @@ class Recording:
     def __init__(self) -> None:
         self.written: set[str] = set()
         self.counts: dict[object, int] = {}
-        self.unlaunched: dict[str, dict[str, Json]] = {}
-        atexit.register(self.finish)
 
     def built(self, subjects: list[Subject], compiler: str, failed: bool = False) -> None:
-        """A kernel that is never launched is recorded as the program ends, and one that does not compile at once."""
+        """At once, since a forked worker ends with no `atexit`. The record of a launch takes its place."""
         for subject in subjects:
             record = _record(subject, None, compiler)
             if record["id"] in self.written:
                 continue
-            if failed:
-                store.append({**record, **_failure()}, {})
-            else:
-                self.unlaunched.setdefault(record["id"], record)
+            if not failed:
+                self.written.add(record["id"])
+            store.append({**record, **_failure()} if failed else record, {})
 
     def launching(
         self, kernel: object, subjects: list[Subject], arguments: Mapping[str, Any], compiler: str
@@ -81,7 +77,6 @@ class Recording:
             record = _record(subject, launch, compiler)
             build = record["id"].partition("-")[0]
             key = record["id"] + ("" if readable else " in a graph")
-            self.unlaunched.pop(build, None)
             if key in self.written or record["id"] in self.written:
                 continue
             count = self.counts[kernel, build] = self.counts.get((kernel, build), 0) + 1
@@ -104,8 +99,3 @@ class Recording:
         """The launch raised an exception."""
         for record in records:
             store.append({**record, **_failure()}, {})
-
-    def finish(self) -> None:
-        with harmless("write the records"):
-            while self.unlaunched:
-                store.append(self.unlaunched.pop(next(iter(self.unlaunched))), {})
