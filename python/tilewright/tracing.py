@@ -140,7 +140,12 @@ class PrimFunc:
     @property
     def key(self) -> str:
         """A hash of the tile IR without locations, the name and the card."""
-        return hashlib.sha256(f"{self.gpu} {self.name}\n{self.script()}".encode()).hexdigest()
+        return self.key_for(self.gpu)
+
+    def key_for(self, gpu: str) -> str:
+        """A kernel may be unsupported on the card that it was first traced for, and fine on this one."""
+        gpu = _native.card_of(gpu)
+        return hashlib.sha256(f"{gpu} {self.name}\n{self._traced_for(gpu).ir}".encode()).hexdigest()
 
     def script(self, **options: object) -> str:
         """The tile IR."""

@@ -210,6 +210,30 @@ def test_what_changes_no_code_makes_nothing_stale(served, library):
     assert len(served("scale(8)(OnGpu(16, (8,))), bumped()(OnGpu(16, (32,)))")) == 2
 
 
+@pytest.mark.parametrize(("out_idx", "is_bundled"), [(-1, True), (1, False)])
+def test_an_output_that_simplifying_renumbers_is_not_mistaken(analyze, tmp_path, out_idx, is_bundled):
+    source = f"""
+        import numpy as np
+        import tilelang
+        import tilelang.language as T
+
+        @tilelang.jit(out_idx={out_idx})
+        @tilelang.transform.simplify_prim_func
+        def shifted():
+            @T.prim_func
+            def shift(x: T.Tensor((4,), "int32"), bias: T.Tensor((4,), "int32"), y: T.Tensor((4,), "int32")):
+                with T.Kernel(1, threads=4):
+                    for i in T.Parallel(4):
+                        y[i] = x[i] + 1
+            return shift
+
+        if __name__ == "__main__":
+            print(shifted()(np.ones(4, np.int32)), bool(shifted().bundle))
+        """
+    analyze("build", write(tmp_path, "it.py", source), "--bundle", tmp_path / "tilewright.bundle")
+    assert run(tmp_path, "-m", "tilewright", "it.py").stdout == f"[2 2 2 2] {is_bundled}\n"
+
+
 def test_a_bundle_elsewhere_is_named(served, library, tmp_path):
     (library / "tilewright.bundle").rename(tmp_path / "other")
     assert "is in no bundle, since none was found" in served("scale(8)", expect=1, flags=("--missing", "error"))

@@ -254,3 +254,14 @@ def test_simplifying_drops_the_tensors_that_are_never_touched(has_bias):
 def test_lower_gives_the_cuda_for_a_target():
     target = tilewright.tvm.target.Target({"kind": "cuda", "arch": "sm_80"})
     assert "mma" in tilewright.lower(kernels.matmul.get_tir(n=64, k=64), target=target).kernel_source
+
+
+def test_a_kernel_compiles_for_a_target_that_has_what_this_card_lacks():
+    @T.prim_func
+    def held(x: T.Tensor((128, 32), "float32")):
+        with T.Kernel(1, threads=128):
+            far, near = T.alloc_tmem((128, 32), "float32"), T.alloc_fragment((128, 32), "float32")
+            T.copy(x, near)
+            T.copy(near, far)
+
+    assert "tcgen05" in tilewright.compile(held, target="sm_100a").get_kernel_source()

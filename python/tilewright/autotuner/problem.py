@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .. import device
 from ..jit.kernel import JITKernel
 from ..jit.options import Options
 from ..tracing import PrimFunc
@@ -37,6 +38,9 @@ class Problem(NamedTuple):
 
     def traced(self, config: Config) -> PrimFunc:
         return self.trace(**{name: value for name, value in config.items() if name != PASS_CONFIGS})
+
+    def key_of(self, traced: PrimFunc) -> str:
+        return traced.key_for(device.card_for(self.options.target).name)
 
     def options_for(self, config: Config) -> Options:
         return self.options.with_pass_configs(config.get(PASS_CONFIGS))

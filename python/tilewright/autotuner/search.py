@@ -36,7 +36,7 @@ def _trace(problem: Problem, trial: Trial) -> PrimFunc | None:
         traced = problem.traced(trial.config)
         if not isinstance(traced, PrimFunc):
             raise TypeError(f"`{problem.name}` must return a `@T.prim_func`, but it returns {traced!r}")
-        traced.script()
+        problem.key_of(traced)
         return traced
     except Exception as error:
         trial.drop(_status_of(error), str(error) if isinstance(error, TilewrightError) else repr(error))
@@ -111,11 +111,13 @@ def tune(problem: Problem) -> AutotuneResult:
         return _conclude(problem, winners.Winner(place, "", None, None), trace(trials[place]) or first, [])
     index = _device_of(problem)
     is_simulated = index == arrays.HOST
-    path = winners.path_for(problem, first.key, "the simulator" if is_simulated else device.card_at(index).product)
+    path = winners.path_for(
+        problem, problem.key_of(first), "the simulator" if is_simulated else device.card_at(index).product
+    )
     if stored := path and winners.load(path, len(trials)):
         traced = trace(trials[stored.config])
         with contextlib.suppress(TilewrightError):
-            if traced and traced.key == stored.source:
+            if traced and problem.key_of(traced) == stored.source:
                 return _conclude(problem, stored, traced, [])
 
     compiled = _compile_all(problem, {trial: func for trial in trials if (func := trace(trial))}, is_simulated)
@@ -137,7 +139,7 @@ def tune(problem: Problem) -> AutotuneResult:
     traced, reference = trace(best), problem.checking.ref_prog
     assert traced is not None
     assert best.time is not None
-    winner = winners.Winner(trials.index(best), traced.key, None if is_simulated else best.time / 1e6, None)
+    winner = winners.Winner(trials.index(best), problem.key_of(traced), None if is_simulated else best.time / 1e6, None)
     if reference is not None and not is_simulated:
         ref_latency = do_bench(functools.partial(reference, *inputs.copies()), warmup=5, rep=25, device=index)
         winner = winner._replace(ref_latency=ref_latency)

@@ -25,8 +25,9 @@ def compile_here(func: PrimFunc, options: Options) -> JITKernel:
     key: Any = None
     if isinstance(func, PrimFunc) and env.is_cache_enabled():
         with contextlib.suppress(TypeError):
-            settled = options._replace(target=device.card_for(options.target))
-            key = func.key, func.name, type(func), func.function.__code__, env.checks(), freeze(settled)
+            card = device.card_for(options.target)
+            settled = freeze(options._replace(target=card))
+            key = func.key_for(card.name), func.name, type(func), func.function.__code__, env.checks(), settled
     with _lock:
         if key in _kept:
             _kept.move_to_end(key)

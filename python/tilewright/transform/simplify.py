@@ -39,7 +39,9 @@ class Pruned(PrimFunc):
     def agrees_on_outputs(self, plan: dict[str, Any], out_idx: int | Sequence[int] | None) -> bool:
         left, every = self._left_in(plan), range(len(self.inputs))
         indices = [out_idx] if isinstance(out_idx, int) else out_idx or ()
-        return all(-len(left) <= index < len(left) and left[index] == every[index] for index in indices)
+        # The plan keeps what that compiler took for an output, though it may be a tensor to drop.
+        are_written = all(plan["parameters"][index]["isWritten"] for index in plan["results"])
+        return are_written and all(-len(left) <= index < len(left) and left[index] == every[index] for index in indices)
 
     def _left_in(self, plan: dict[str, Any]) -> list[int]:
         declared = plan["parameters"][: len(self.inputs)]
