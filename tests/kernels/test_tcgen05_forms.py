@@ -166,6 +166,8 @@ def test_plain_loops(check, show, rng, case, flags):
     ("causal", "values", "flags"),
     [
         (False, {}, []),
+        (True, {"tile_q": 64, "tile_k": 64, "threads": 128}, []),
+        (False, {"tile_q": 64}, []),
         (True, {"threads": 128, "tile_k": 64, "stages": 1}, []),
         (True, {"tile_k": 64}, ONE_PERSISTENT_BLOCK),
     ],
@@ -183,7 +185,7 @@ def test_show_says_what_an_attention_gets_and_why(show):
     text = show("examples/flash_attention.py", causal=True)
     assert "1 warp added to issue the gemms" in text
     assert "A from tensor memory" in text
-    assert "use half of the tensor cores" in show("examples/flash_attention.py", tile_q=64, threads=128)
+    assert "not tcgen05 \u00b7 M is 32" in show("examples/flash_attention.py", tile_q=32, threads=64)
     assert "tcgen05 m" not in show("examples/flash_attention.py", "--schedule", "tmem=1")
 
 
@@ -193,3 +195,9 @@ def test_tensor_memory_limits_the_blocks_on_an_sm(analyze):
         "launches"
     ]
     assert (launch["blocksPerSm"], launch["limitedBy"]) == (1, "tmem")
+
+
+def test_each_launch_has_its_own_columns(analyze):
+    flags = ["--kernel", "two_launches", "--target", "sm_100a", "--no-ptxas", "--format", "json"]
+    launches = analyze("check", FORMS, *flags).json()["files"][0]["kernels"][0]["launches"]
+    assert [launch["limitedBy"] == "tmem" for launch in launches] == [True, False]

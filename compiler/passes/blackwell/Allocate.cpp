@@ -40,6 +40,12 @@ SharedPlan place(tile::LaunchOp launch, bool reuses) {
   return plan;
 }
 
+/// `allocate-shared` has made one for each launch, in order.
+LaunchSummary &summaryOf(tile::LaunchOp launch, PassContext &context) {
+  auto launches = launch->getParentOfType<tile::FuncOp>().getOps<tile::LaunchOp>();
+  return context.launches.end()[-std::distance(llvm::find(launches, launch), launches.end())];
+}
+
 void reportOverflow(tile::LaunchOp launch, const SharedPlan &plan, PassContext &context) {
   tile::AllocOp largest = plan.offsets.front().first;
   bool isAlone = columnsOf(largest) > tmemColumns;
@@ -58,11 +64,12 @@ void describe(Value buffer, int64_t first, const SharedBuffer &life, StringRef d
   tile::BufferType type = tile::bufferTypeOf(buffer);
   tile::AllocOp alloc = facts::allocOf(buffer);
   bool isOverlay = buffer != alloc.getResult();
-  TmemBuffer &entry = context.launches.back().tmemBuffers.emplace_back(
-      TmemBuffer{facts::nameOf(buffer).str(), ir::originOf(buffer.getLoc()), first,
-                 isOverlay ? blackwell::TmemShape(type).columns : blackwell::slotColumnsOf(alloc),
-                 static_cast<int64_t>(alloc.getSlots().value_or(1)), isOverlay ? alloc.getName().str() : "",
-                 life.liveFrom, life.liveTo});
+  TmemBuffer &entry = summaryOf(alloc->getParentOfType<tile::LaunchOp>(), context)
+                          .tmemBuffers.emplace_back(TmemBuffer{
+                              facts::nameOf(buffer).str(), ir::originOf(buffer.getLoc()), first,
+                              isOverlay ? blackwell::TmemShape(type).columns : blackwell::slotColumnsOf(alloc),
+                              static_cast<int64_t>(alloc.getSlots().value_or(1)),
+                              isOverlay ? alloc.getName().str() : "", life.liveFrom, life.liveTo});
   context.note(Note::Kind::Buffer, buffer.getLoc(),
                llvm::formatv("{0} {1}, tensor-memory columns {2} to {3}{4}", formatShape(type.getShape()),
                              nameOf(type.getDType()), first, first + entry.slotColumns * entry.slots - 1,
@@ -101,7 +108,7 @@ void allocateTmem(tile::LaunchOp launch, PassContext &context) {
     alloc.setOffset(column);
   int64_t columns = allocatedFor(plan.totalBytes);
   launch->setAttr(attrs::tmemColumns, Builder(launch).getI64IntegerAttr(columns));
-  context.launches.back().tmemColumns = columns;
+  summaryOf(launch, context).tmemColumns = columns;
   describe(launch, plan, context);
   if (columns > tmemColumns)
     reportOverflow(launch, plan, context);

@@ -128,12 +128,13 @@ std::string obstacleTo(const Stay &stay) {
 }
 
 /// A thread that has a row would hold all of a fragment that runs along the columns, and reduce with 127 others.
+/// Fragments of 64 rows keep the layout of `mma`.
 std::string obstacleToRows(tile::LaunchOp launch, ArrayRef<Stay> stays) {
   DenseSet<Value> moved;
   for (const Stay &stay : stays)
     for (tile::GemmOp gemm : stay.gemms)
       for (Value operand : {gemm.getA(), gemm.getC()})
-        if (!isShared(operand))
+        if (!isShared(operand) && gemm.getM() >= tmemLanes)
           moved.insert(facts::rootOf(operand));
   for (const facts::Access &access : facts::accessesOf(launch)) {
     if (tile::AllocOp alloc = facts::allocOf(access.root); alloc && alloc.getLayoutAttr())
@@ -166,9 +167,6 @@ std::string obstacleToAll(tile::LaunchOp launch, ArrayRef<Stay> stays, const Pas
     StringRef name = tile::AllocOp(stay.fragment).getName();
     if (std::string obstacle = obstacleTo(stay); !obstacle.empty())
       return llvm::formatv("the gemm into `{0}` cannot go with it: {1}", name, obstacle);
-    if (tile::AllocOp(stay.fragment).getType().getShape().front() % tmemLanes != 0)
-      return llvm::formatv("the 64 rows of `{0}` use half of the tensor cores, too little to pay for moving fragments",
-                           name);
     columns += columnsFor(stay);
   }
   if (columns > tmemColumns)

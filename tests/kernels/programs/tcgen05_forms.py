@@ -251,3 +251,15 @@ def plain_loops(A, B, Keep, case="skips", threads=128):
         for i, j in T.Parallel(128, 64):
             C[block * 128 + i, j] = total[i, j] + sums[i]
     return C
+
+
+@tilelang.jit
+def two_launches(A: T.Tensor((128, 32), T.float32)):
+    C = T.empty((2, 128, 32), T.float32)
+    with T.Kernel(1, threads=128):
+        cells = T.alloc_tmem((128, 512), T.float32)
+        T.copy(A, cells[:, 0:32])
+        T.copy(cells[:, 0:32], C[0, :, :])
+    with T.Kernel(1, threads=128):
+        T.copy(A, C[1, :, :])
+    return C
