@@ -115,7 +115,7 @@ def mentions_of(page):
     lines = [command.text for block in page.blocks if "not run" in block.marks for command in block.commands()]
     for line in lines + re.findall(r"`([^`]+)`", page.prose):
         line = re.sub(r"\S*python3? ", "python ", " ".join(line.split())).replace("./dev run ", "tl-analyze ")
-        for match in re.finditer(r"(tl-analyze|python -m bench|python -m tilewright|\./dev) ([^&|]*)", line):
+        for match in re.finditer(r"(tl-analyze|python -m bench|python -m tilewright|\./dev) ([^&|\\]*)", line):
             yield match[1], shlex.split(match[2])
 
 
