@@ -1,4 +1,12 @@
 // Ordering around wgmma (sm_90a). The instructions themselves are printed for each shape in use.
+
+// CUDA 12's ptxas serialises every wgmma if an accumulator starts undefined, even one that the first wgmma overwrites.
+#if __CUDACC_VER_MAJOR__ < 13
+#define TW_ACCUMULATOR = {}
+#else
+#define TW_ACCUMULATOR
+#endif
+
 namespace tw {
 
 TW_DEVICE void wgmmaFence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }

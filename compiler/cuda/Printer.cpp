@@ -262,9 +262,16 @@ private:
         .Case([&](thread::ArrayOp array) {
           // Foreign code reads arrays as wider types.
           bool isExposed = llvm::any_of(op->getUsers(), llvm::IsaPred<thread::AddressOp>);
-          line(op, llvm::formatv("{0}{1} {2}[{3}];", isExposed ? "alignas(16) " : "",
+          bool accumulates = llvm::any_of(op->getUsers(), [&](Operation *user) {
+            auto gemm = dyn_cast<thread::WgmmaOp>(user);
+            return gemm && gemm.getC() == array.getResult();
+          });
+          if (accumulates)
+            prelude_.use("wgmma");
+          line(op, llvm::formatv("{0}{1} {2}[{3}]{4};", isExposed ? "alignas(16) " : "",
                                  prelude_.typeName(array.getType().getElementType()),
-                                 bind(array, nameAfter(array.getName())), array.getType().getSize()));
+                                 bind(array, nameAfter(array.getName())), array.getType().getSize(),
+                                 accumulates ? " TW_ACCUMULATOR" : ""));
         })
         .Default([&](Operation *) { printSimple(op); });
   }
