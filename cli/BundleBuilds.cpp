@@ -55,8 +55,12 @@ KernelReport verdictOn(KernelReport kernel, llvm::ArrayRef<language::Choice> cho
   for (const language::Choice &choice : choices)
     if (std::string more = Variant{.option = choice.kernel + choice.option}.flags(); !more.empty())
       flags += " " + more;
-  for (Diagnostic &finding : kernel.diagnostics)
-    finding.related.push_back({kernel.range, flags});
+  for (Diagnostic &finding : kernel.diagnostics) {
+    // Nothing here tries them.
+    finding.fixes.clear();
+    if (finding.code != Code::NeedsValues || kernel.record.isKnown())
+      finding.related.push_back({kernel.range, flags});
+  }
   return {.name = std::move(kernel.name),
           .range = std::move(kernel.range),
           .extent = std::move(kernel.extent),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import copy
 import dataclasses
@@ -63,6 +64,7 @@ class PrimFunc:
         self.consts = consts or {}
         self.const_sources: tuple[ConstSource, ...] = ()
         self.gpu = current_gpu()
+        self.factory_values: dict[str, str] = {}  # What the `jit` function that made it was called with.
         self._annotations = annotations
         self._is_eager = given is not None
         self._values = {name: value for name, value in (given or {}).items() if name not in annotations}
@@ -224,9 +226,16 @@ class PrimFunc:
 
     def describe_values(self) -> dict[str, str]:
         """The plain ones that it was traced with, for a message."""
-        named = {**sources.contents_of(self._description.cells), **self._values, **self.consts}
-        texts = {name: repr(value) for name, value in named.items() if isinstance(value, int | float | str | None)}
-        return texts | {name: str(value) for name, value in named.items() if isinstance(value, dtype)}
+        captured = _plain(sources.contents_of(self._description.cells))
+        return captured | self.factory_values | _plain(self._values | self.consts)
+
+
+def _plain(values: Mapping[str, object]) -> dict[str, str]:
+    return {
+        name: str(value) if isinstance(value, dtype) else repr(value)
+        for name, value in values.items()
+        if isinstance(value, int | float | str | None)
+    }
 
 
 def _annotation_of(function: FunctionType, description: sources.Description, name: str) -> object:
@@ -308,6 +317,10 @@ class KernelFunction:
         if not isinstance(made, PrimFunc):
             name = getattr(self.function, "__name__", self.function)
             raise KernelError(f"`{name}` must return a `@T.prim_func`, but it returns {made!r}")
+        with contextlib.suppress(TypeError, ValueError):
+            bound = self._signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            made.factory_values = _plain(bound.arguments)
         return made
 
     def _trace_body(

@@ -179,6 +179,12 @@ def test_a_missing_kernel_fails_by_name(served):
     assert "It is there for sm_80, sm_90a; add sm_120 to" in served("scale(8)", expect=1, TILEWRIGHT_GPU="sm_120")
 
 
+def test_a_miss_names_a_value_that_only_an_annotation_uses(library, served):
+    edit(library / "ops/kernels.py", "def scale(size):", "def scale(size, dtype=T.float32):")
+    edit(library / "ops/kernels.py", 'y: T.Tensor((size,), "float32")', "y: T.Tensor((size,), dtype)")
+    assert "with dtype=float16, gain=3, size=8 for" in served("scale(8), scale(8, T.float16)", expect=1)
+
+
 def test_or_is_compiled_with_a_warning(served):
     said = served("assert scale(8).bundle and not scale(9).bundle", flags=("--missing", "compile"))
     assert said.count("so it is compiled") == 1
