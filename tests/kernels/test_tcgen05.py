@@ -76,6 +76,13 @@ def test_the_accumulator_can_be_kept_in_registers(show):
     assert "not tcgen05" in text
 
 
+def test_sm_103a_multiplies_integers_by_mma(show):
+    values = {"dtype": "T.int8", "accum": "T.int32", "result": "T.int32", "tile": (128, 64, 64)}
+    text = show("gemms:matmul", target="sm_103a", M=256, N=256, K=256, **values)
+    assert "on sm_103a it takes no integers" in text
+    assert "mma m16n8k32" in text
+
+
 @pytest.mark.parametrize(
     ("shape", "dtype", "values"),
     [

@@ -146,7 +146,9 @@ Obstacle Tcgen05Mma::obstacleToShape() const {
   return {};
 }
 
-Obstacle Tcgen05Mma::obstacle() const {
+Obstacle Tcgen05Mma::obstacle(const Gpu &gpu) const {
+  if (kind == "i8" && gpu.capability != 100)
+    return {llvm::formatv("on {0} it takes no integers", gpu.target)};
   if (bitsOf(dtypeOf(gemm.getC())) != 32)
     return {llvm::formatv("a float16 accumulator takes 32 bits an element, so `{0}` can have no view",
                           facts::nameOf(gemm.getC()))};

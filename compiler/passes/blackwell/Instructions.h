@@ -11,7 +11,7 @@ struct Tcgen05Mma {
   explicit Tcgen05Mma(blackwell::GemmOp gemm);
 
   /// Why the gemm cannot be made of such instructions, given the swizzles that its tiles can still take.
-  Obstacle obstacle() const;
+  Obstacle obstacle(const Gpu &gpu) const;
   /// The swizzles under which operand 0 (A) or 1 (B) starts on a panel wherever an instruction needs it to.
   Panels panelsFor(unsigned operand) const;
   /// Whether K runs along the operand's last axis.

@@ -26,7 +26,7 @@ void plan(blackwell::GemmOp gemm, PassContext &context) {
                                             gemm.getK() * perElement,
                                             gemm.getNibbles() ? "fp4" : nameOf(typeOfMemory(gemm.getA()).getDType()),
                                             instruction.depth * perElement));
-  if (Obstacle obstacle = instruction.obstacle(); !obstacle.reason.empty())
+  if (Obstacle obstacle = instruction.obstacle(context.gpu); !obstacle.reason.empty())
     return (void)context.fail(Code::Unsupported, gemm.getLoc(), "tcgen05 cannot do this gemm: " + obstacle.reason);
   for (unsigned operand : {0, 1})
     if (!isInTmem(gemm->getOperand(operand)))

@@ -82,13 +82,13 @@ int64_t columnsFor(const Stay &stay) {
 }
 
 /// Asks the instructions, about a twin that is then erased.
-std::string obstacleInInstructions(tile::GemmOp gemm) {
+std::string obstacleInInstructions(tile::GemmOp gemm, const Gpu &gpu) {
   ir::Builder builder(gemm.getLoc(), gemm);
   tile::BufferType type = typeOfMemory(gemm.getC());
   blackwell::GemmOp twin = createTwin(
       gemm, createBuffer(builder, facts::nameOf(gemm.getC()), type.getShape(), type.getDType(), tile::Scope::Tmem));
   Tcgen05Mma instruction(twin);
-  std::string obstacle = instruction.obstacle().reason;
+  std::string obstacle = instruction.obstacle(gpu).reason;
   if (twin.getK() % instruction.depth != 0)
     obstacle = llvm::formatv("K is not a multiple of {0}", instruction.depth);
   SmallVector<Value> regions = llvm::filter_to_vector(SmallVector<Value>{twin.getA(), twin.getC()}, isInTmem);
@@ -104,7 +104,7 @@ std::string obstacleInInstructions(tile::GemmOp gemm) {
   return obstacle;
 }
 
-std::string obstacleTo(tile::GemmOp gemm) {
+std::string obstacleTo(tile::GemmOp gemm, const Gpu &gpu) {
   if (gemm.getMetadata() || gemm.getNibbles() || gemm.getAsync())
     return gemm.getAsync() ? "the kernel waits for it by hand" : "it is sparse, or on 4-bit integers";
   if (!isShared(gemm.getB()))
@@ -117,12 +117,12 @@ std::string obstacleTo(tile::GemmOp gemm) {
     return "its accumulator does not have 32 bits";
   if (int64_t rows = typeOfMemory(gemm.getC()).getShape().front(); rows != tmemLanes / 2 && rows % tmemLanes != 0)
     return llvm::formatv("M is {0}, not 64 or a multiple of 128", rows);
-  return obstacleInInstructions(gemm);
+  return obstacleInInstructions(gemm, gpu);
 }
 
-std::string obstacleTo(const Stay &stay) {
+std::string obstacleTo(const Stay &stay, const Gpu &gpu) {
   for (tile::GemmOp gemm : stay.gemms)
-    if (std::string obstacle = obstacleTo(gemm); !obstacle.empty())
+    if (std::string obstacle = obstacleTo(gemm, gpu); !obstacle.empty())
       return obstacle;
   return "";
 }
@@ -165,7 +165,7 @@ std::string obstacleToAll(tile::LaunchOp launch, ArrayRef<Stay> stays, const Pas
   int64_t columns = 0;
   for (const Stay &stay : stays) {
     StringRef name = tile::AllocOp(stay.fragment).getName();
-    if (std::string obstacle = obstacleTo(stay); !obstacle.empty())
+    if (std::string obstacle = obstacleTo(stay, context.gpu); !obstacle.empty())
       return llvm::formatv("the gemm into `{0}` cannot go with it: {1}", name, obstacle);
     columns += columnsFor(stay);
   }
@@ -211,7 +211,7 @@ void promoteAccumulators(tile::LaunchOp launch, PassContext &context) {
   }
   int64_t room = tmemColumns;
   llvm::erase_if(stays, [&](const Stay &stay) {
-    std::string obstacle = obstacleTo(stay);
+    std::string obstacle = obstacleTo(stay, context.gpu);
     if (obstacle.empty())
       obstacle = !isPlain(stay) ? ofAll : columnsFor(stay) > room ? "tensor memory has too few columns left" : "";
     if (obstacle.empty())
