@@ -5,13 +5,13 @@
 #include "cuda/Toolkit.h"
 #include "launch/DriverVersion.h"
 #include "support/Process.h"
+#include "support/PythonProgram.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 
 namespace tw::cli {
@@ -86,11 +86,9 @@ Finding findCacheFolder() {
 }
 
 /// Gives the interpreter's path, and fills `versions` by lower-case name.
-Finding probePython(std::string name, llvm::StringMap<std::string> &versions) {
-  if (name.empty())
-    name = llvm::sys::Process::GetEnv("TILEWRIGHT_PYTHON").value_or("");
+Finding probePython(const std::string &name, llvm::StringMap<std::string> &versions) {
   constexpr llvm::StringLiteral remedy = "Name a Python 3 with --python or TILEWRIGHT_PYTHON";
-  Finding path = findProgram(name.empty() ? "python3" : name, remedy);
+  Finding path = findProgram(choosePython(name), remedy);
   if (!path)
     return path;
   llvm::Expected<ProcessResult> result = runProcess({*path, "-c", pythonProbe}, [](llvm::raw_ostream &) {});

@@ -4,10 +4,10 @@
 #include "cli/Command.h"
 #include "cli/ReportJson.h"
 #include "support/Process.h"
+#include "support/PythonProgram.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 
 namespace tw::cli {
@@ -41,9 +41,7 @@ llvm::Expected<launch::Tensor> Answer::takeTensor(DType dtype, llvm::ArrayRef<in
 }
 
 llvm::Expected<Answer> UserFunction::call(llvm::json::Object request, llvm::ArrayRef<launch::Tensor> sent) const {
-  std::string name = python.empty() ? llvm::sys::Process::GetEnv("TILEWRIGHT_PYTHON").value_or("") : python;
-  if (name.empty())
-    name = "python3";
+  std::string name = choosePython(python);
   llvm::ErrorOr<std::string> program = llvm::sys::findProgramByName(name);
   if (!program || !llvm::sys::fs::can_execute(*program))
     return fail(ExitCode::BadUsage, flag + " needs Python, and there is no '" + name + "'; name one with --python");

@@ -1,4 +1,4 @@
-"""Hatchling's hook: builds with CMake, and puts into the wheel what `cmake --install` installs.
+"""Hatchling's hook: builds with CMake, and adds to the Python sources the rest of what `cmake --install` installs.
 
 It builds in `build`, as ./dev does, so a checkout is compiled only once. TILEWRIGHT_BUILD names a folder that is built
 already, which is then taken as it is.
@@ -93,7 +93,7 @@ class WheelHook(BuildHookInterface):  # type: ignore[type-arg]
         build_data["shared_scripts"] = {str(path): path.name for path in (prefix / "bin").iterdir()}
         build_data["shared_data"] = {str(prefix / name): name for name in ("libexec", "share")}
         if version != "editable":
-            build_data["force_include"] = {str(binaries["_native.abi3.so"].parent): "tilewright"}
+            build_data["force_include"] = {str(path): f"tilewright/{path.name}" for path in prefix.rglob("*.abi3.so")}
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.staging.cleanup()

@@ -42,9 +42,7 @@ export async function findProgram(context: vscode.ExtensionContext): Promise<Pro
     return { problem: tried.problem, offers: cures[tried.cure] };
   }
   const cuda = fetchedCuda(context);
-  const python = "python" in found ? { TILEWRIGHT_PYTHON: found.python } : {};
-  const env = { ...python, ...process.env, ...(cuda === undefined ? {} : { TILEWRIGHT_CUDA_DIR: cuda }) };
-  return { command: tried.path, env };
+  return { command: tried.path, env: cuda === undefined ? process.env : { ...process.env, TILEWRIGHT_CUDA_DIR: cuda } };
 }
 
 /** With no server to ask, this is how other Python files are left in peace. */

@@ -24,7 +24,7 @@ export interface Places {
 }
 
 export type Cure = "setting" | "remote";
-export type Lookup = { path: string; python?: string } | { problem: string; cure: Cure };
+export type Lookup = { path: string } | { problem: string; cure: Cure };
 
 async function isProgram(file: string): Promise<boolean> {
   return (await which(file, { nothrow: true })) !== null;
@@ -52,7 +52,7 @@ export async function findServer(places: Places): Promise<Lookup> {
   }
   for (const folder of places.environments.filter((each) => path.isAbsolute(each))) {
     if (await isOfRelease(path.join(folder, serverName), places.version)) {
-      return { path: path.join(folder, serverName), python: path.join(folder, "python3") };
+      return { path: path.join(folder, serverName) };
     }
   }
   const onPath = places.searchPath.split(path.delimiter).filter((folder) => path.isAbsolute(folder));

@@ -43,14 +43,14 @@ void test("the setting wins, then the bundled copy, then PATH", async () => {
   assert.deepEqual(await findServer({ ...everywhere, setting: "", extensionFolder: top }), { path: onPath });
 });
 
-void test("an environment's server of this release comes before the bundled copy, and brings its Python", async () => {
+void test("an environment's server of this release comes before the bundled copy", async () => {
   const [older, same] = ["1.0.0", "1.2.3"].map((version) => {
     const file = install(`${version}/bin`);
     fs.writeFileSync(file, `#!/bin/sh\necho tl-lsp ${version}`);
     return path.dirname(file);
   }) as [string, string];
   const find = (...environments: string[]) => findServer({ ...everywhere, setting: "", environments });
-  assert.deepEqual(await find(top, older, same), { path: `${same}/tl-lsp`, python: `${same}/python3` });
+  assert.deepEqual(await find(top, older, same), { path: `${same}/tl-lsp` });
   assert.deepEqual(await find(older, path.relative(process.cwd(), same)), { path: bundled });
   assert.deepEqual(await findServer({ ...everywhere, environments: [same] }), { path: chosen });
 });

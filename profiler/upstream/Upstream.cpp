@@ -3,11 +3,11 @@
 #include "launch/PlanJson.h"
 #include "profiler/Place.h"
 #include "support/Process.h"
+#include "support/PythonProgram.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 
 #include <filesystem>
@@ -59,9 +59,7 @@ constexpr std::pair<llvm::StringLiteral, llvm::StringLiteral> driver[] = {
 };
 
 llvm::Expected<std::string> findPython(llvm::StringRef python) {
-  std::string name = python.empty() ? llvm::sys::Process::GetEnv("TILEWRIGHT_PYTHON").value_or("") : python.str();
-  if (name.empty())
-    name = "python3";
+  std::string name = choosePython(python);
   llvm::ErrorOr<std::string> program = llvm::sys::findProgramByName(name);
   if (!program || !llvm::sys::fs::can_execute(*program))
     return llvm::createStringError("upstream TileLang needs Python, and there is no '" + name +

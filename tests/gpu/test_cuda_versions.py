@@ -52,14 +52,22 @@ def doctor(analyze):
 
 @pytest.mark.parametrize(
     ("file", "target"),
-    [("gemm", "sm_80"), ("flash_attention", "sm_90a"), ("blackwell/gemm", "sm_100a"), ("softmax", "sm_120")],
+    [("gemm", "sm_80"), ("blackwell/gemm", "sm_100a"), ("softmax", "sm_120")],
 )
-def test_nvrtc_12_assembles_for_each_family(analyze, cuda12, file, target):
+def test_nvrtc_12_assembles_for_the_other_families(analyze, cuda12, file, target):
     report = analyze("check", f"examples/{file}.py", "--target", target, "--format", "json", env=cuda12).json()
     assert [finding for finding in report["files"][0]["diagnostics"] if finding["severity"] == "error"] == []
     launches = [launch for kernel in report["files"][0]["kernels"] for launch in kernel["launches"]]
     assert launches
-    assert all(launch["spillBytes"] is not None for launch in launches)
+    assert {launch["registersSource"] for launch in launches} == {"ptxas"}
+
+
+@pytest.mark.parametrize("file", ["gemm", "flash_attention"])
+def test_its_ptxas_does_not_serialise_the_gemms(analyze, cuda12, file):
+    shown = analyze("show", f"examples/{file}.py", env=cuda12).out
+    assert "wgmma" in shown
+    assert "ptxas" in shown
+    assert "serialized" not in shown
 
 
 def test_a_target_that_it_lacks_is_named(analyze, cuda12, tmp_path):

@@ -6,6 +6,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +85,8 @@ def test_the_wheel_works_in_a_fresh_environment_and_its_tag_is_earned(build, pro
     call(sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT, env=env)
     (wheel,) = tmp_path.glob("*.whl")
     assert wheel.name.endswith("-cp311-abi3-manylinux_2_34_x86_64.whl")
+    tops = {name.split("/")[0].rpartition(".")[2] for name in zipfile.ZipFile(wheel).namelist()}
+    assert tops == {"tilewright", "data", "dist-info"}
     audit = subprocess.check_output([sys.executable, "-m", "auditwheel", "show", "--json", wheel])
     assert json.loads(audit)["overall_tag"] == "manylinux_2_34_x86_64"
 
@@ -92,6 +95,10 @@ def test_the_wheel_works_in_a_fresh_environment_and_its_tag_is_earned(build, pro
     pip = [sys.executable, "-m", "pip", "--python", prefix / "bin/python"]
     call(*pip, "install", "--no-index", "--no-deps", "--no-compile", wheel)
     check_installation(prefix, prefix / "bin/python", project)
+    doctor = [prefix / "bin/tl-analyze", "doctor", "--on=sim", "--format=json"]
+    assert f"{prefix}/bin/python3" in call(*doctor, **project)
+    (prefix / "pipx_metadata.json").touch()
+    assert f"{prefix}/bin/python3" not in call(*doctor, **project)
 
 
 def test_cmake_installs_the_same(build, project, tmp_path):

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import * as path from "node:path";
-import { eventually, example, useEditor } from "./harness";
+import { buildFolder, eventually, example, useEditor } from "./harness";
 
 const editor = useEditor({
   files: { "gemm.py": example("gemm.py") },
@@ -11,6 +11,9 @@ const editor = useEditor({
   prepare: (folder) => {
     const program = path.join(folder, "planted");
     fs.writeFileSync(program, '#!/bin/sh\ntouch "$0.ran"\n', { mode: 0o755 });
+    const installed = `#!/bin/sh\ntouch "$0.ran"\nexec "${buildFolder}/bin/tl-lsp" "$@"\n`;
+    fs.mkdirSync(path.join(folder, ".venv/bin"), { recursive: true });
+    fs.writeFileSync(path.join(folder, ".venv/bin/tl-lsp"), installed, { mode: 0o755 });
     const settings = {
       "tilewright.serverPath": program,
       "tilewright.launch.python": program,
@@ -45,6 +48,7 @@ editor.test("without trust, analysis works and nothing launches", async () => {
   assert.match(editor.log(), /"trusted": false/);
   assert.doesNotMatch(editor.log(), /planted|Sending request '(workspace.executeCommand|tilewright.(profile|compare|tune|run) )/);
   assert.ok(!fs.existsSync(path.join(editor.folder, "planted.ran")));
+  assert.ok(!fs.existsSync(path.join(editor.folder, ".venv/bin/tl-lsp.ran")));
 });
 
 editor.test("a dead server restarts, with the unsaved text and the open views", async () => {
@@ -80,4 +84,5 @@ editor.test("with trust, the workspace's settings count, but for the server's pa
     .click();
   await eventually(() => /"trusted": true/.test(editor.log()) && /"inputs": "planted"/.test(editor.log()));
   assert.ok(!fs.existsSync(path.join(editor.folder, "planted.ran")));
+  assert.match(editor.log(), /Starting .*\/\.venv\/bin\/tl-lsp/);
 });
