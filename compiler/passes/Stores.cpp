@@ -1,5 +1,6 @@
 #include "passes/Stores.h"
 
+#include "facts/Aliasing.h"
 #include "passes/Rewrite.h"
 
 using namespace mlir;
@@ -26,7 +27,7 @@ Obstacle obstacleToTmaStore(const TmaCopy &store, const PassContext &context) {
     return obstacle;
   facts::Access own = facts::accessesOf(store.op).back();
   for (const facts::Access &access : facts::accessesOf(store.op->getParentOfType<tile::LaunchOp>()))
-    if (access.root == own.root && access.op() != store.op && !facts::areDisjoint(access, own) &&
+    if (facts::mayAlias(access, own) && access.op() != store.op && !facts::areDisjoint(access, own) &&
         !areAlternatives(access.op(), store.op))
       return {obstacle.reason.empty()
                   ? llvm::formatv("the kernel touches `{0}` elsewhere too", facts::nameOf(own.operand->get()))

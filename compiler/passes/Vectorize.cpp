@@ -4,6 +4,7 @@
 // them, which is right because iterations are independent.
 #include "passes/Vectorize.h"
 
+#include "facts/Aliasing.h"
 #include "ir/Roles.h"
 #include "ir/Scalars.h"
 #include "layout/Matrix.h"
@@ -174,7 +175,7 @@ private:
     for (const facts::Access &other : accesses_) {
       if (other.operand == access.operand)
         isBefore = false;
-      else if (other.root == access.root && (access.writes ? !isBefore : isBefore && other.writes))
+      else if (facts::mayAlias(other, access) && (access.writes ? !isBefore : isBefore && other.writes))
         return false;
     }
     return true;

@@ -3,6 +3,7 @@
 // Such a loop becomes a parallel loop whose iterations all belong to each thread. They still run in order, and only
 // its loads and stores move, so nothing is assumed of the author. This runs after barriers are placed, since to that
 // pass a parallel loop is work that the threads share. It is the one way that a parallel loop comes to be in another.
+#include "facts/Aliasing.h"
 #include "ir/Roles.h"
 #include "ir/Scalars.h"
 #include "passes/Contiguity.h"
@@ -46,7 +47,7 @@ bool gainsByVectors(scf::ForOp loop, facts::Indices &facts, const Gpu &gpu) {
   for (const facts::Access &access : llvm::make_filter_range(accesses, isInMemory)) {
     Contiguity run = contiguityOf(access, loop.getInductionVar(), facts);
     auto mayCrossTrips = [&](const facts::Access &other) {
-      return other.root == access.root && other.operand != access.operand &&
+      return facts::mayAlias(other, access) && other.operand != access.operand &&
              (run.elements == 0 || run.mayRepeat || other.operand->get() != access.operand->get() ||
               !llvm::equal(other.indices(), access.indices()));
     };

@@ -446,6 +446,12 @@ def test_a_kernel_in_cuda_takes_tensors_and_then_sizes(analyze, run, gpu_problem
         assert (run(path, [0 * a, a], "--on", "gpu").arrays["B"] == a[::-1]).all()
 
 
+def test_a_loop_over_tensors_that_may_overlap_keeps_its_order(analyze, write):
+    loop = "for k in T.serial(8):\n    Y[tx % 16, k + 1] = X[tx % 16, k]"
+    assert "loadVector<" in analyze("ir", "--pass", "cuda", write(loop)).out
+    assert "loadVector<" not in analyze("ir", "--pass", "cuda", write(f"T.annotate_restrict_buffers(X, Y)\n{loop}")).out
+
+
 def test_print_says_where_each_value_comes_from(run, write, arrays):
     body = """
         f = T.alloc_fragment((2,), T.float16)
