@@ -8,6 +8,11 @@ def defining(**values):
     return [word for name, value in values.items() for word in ("-D", f"{name}={value}")]
 
 
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
 def wait_for(condition, seconds=120):
     """Gives what `condition` does, once that is true."""
     end = time.monotonic() + seconds

@@ -6,6 +6,7 @@ import shutil
 
 import profiles
 import pytest
+from helpers import edit
 
 GEMM, COPY_A, STORE = "T.gemm(", "T.copy(A[", "T.copy(total"
 
@@ -31,11 +32,6 @@ def shares_by_code(view):
 def gutter_sum(text):
     listing = text.partition("  work   wait\n")[2].partition("\n\nTimeline")[0]
     return sum(float(share) for line in listing.splitlines() for share in re.findall(r"([\d.]+)%", line[:14]))
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
 
 
 def test_the_stored_sample_still_opens(view_of, root):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import defining
 from kernels.numerics import assert_close, dtype_of, to_carrier
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -39,8 +40,7 @@ def run(analyze, root, tmp_path):
         file, _, name = str(kernel).partition(":")
         arguments = ["run", root / file if file.endswith(".py") else PROGRAMS / f"{file}.py", *flags]
         arguments += ["--kernel", name] if name else []
-        for key, value in values.items():
-            arguments += ["-D", f"{key}={value}"]
+        arguments += defining(**values)
         for index, array in enumerate(inputs):
             np.save(folder / f"in{index}.npy", to_carrier(array))
             arguments += ["--in", folder / f"in{index}.npy"]
@@ -49,6 +49,16 @@ def run(analyze, root, tmp_path):
         result = analyze(*arguments, expect=expect)
         result.arrays = {path.stem: np.load(path) for path in sorted((folder / "out").glob("*.npy"))}
         return result
+
+    return call
+
+
+@pytest.fixture
+def notes(analyze):
+    """What `show` prints of a file without ptxas, as one line with no gutter."""
+
+    def call(file, *flags, **values):
+        return " ".join(analyze("show", file, "--no-ptxas", *flags, *defining(**values)).out.replace("│", "").split())
 
     return call
 

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-from helpers import defining
 from kernels.numerics import wide
 
 PROGRAMS = "tests/kernels/programs/scripted.py"
@@ -12,12 +11,8 @@ FOLLOWED = "roles as `T.annotate_ws_schedule` asks"
 
 
 @pytest.fixture
-def shown(analyze):
-    def show(kernel, *flags, **values):
-        text = analyze("show", PROGRAMS, "--kernel", kernel, "--no-ptxas", *flags, *defining(**values)).out
-        return " ".join(text.replace("│", "").split())
-
-    return show
+def shown(notes):
+    return lambda kernel, *flags, **values: notes(PROGRAMS, "--kernel", kernel, *flags, **values)
 
 
 def quoted(values):

@@ -12,13 +12,8 @@ ON_HOPPER = pytest.mark.parametrize("check", ["sim_90a", "gpu_90a"], indirect=Tr
 
 
 @pytest.fixture
-def shown(analyze):
-    def show(kernel, *flags, **values):
-        words = [f"-D{name}={value}" for name, value in values.items()]
-        text = analyze("show", PROGRAM, "--kernel", kernel, "--no-ptxas", *words, *flags).out
-        return " ".join(text.replace("│", "").split())
-
-    return show
+def shown(notes):
+    return lambda kernel, *flags, **values: notes(PROGRAM, "--kernel", kernel, *flags, **values)
 
 
 @ON_HOPPER

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import defining
 from kernels.numerics import attention, sample, wide
 
 PROGRAM = Path(__file__).parent / "programs/resizing.py"
@@ -16,12 +15,8 @@ def schedule(**settings):
 
 
 @pytest.fixture
-def shown(analyze):
-    def call(kernel, *flags, file=PROGRAM, **values):
-        given = defining(**values)
-        return " ".join(analyze("show", file, "--kernel", kernel, "--no-ptxas", *given, *flags).out.split())
-
-    return call
+def shown(notes):
+    return lambda kernel, *flags, file=PROGRAM, **values: notes(file, "--kernel", kernel, *flags, **values)
 
 
 def tiles_in(text):

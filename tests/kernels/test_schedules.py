@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-from helpers import defining
 from kernels.numerics import sample, softmax, wide
 
 PROGRAMS = "tests/kernels/programs/scheduled.py"
@@ -20,14 +19,10 @@ def integers(rng, shape, dtype="float16"):
 
 
 @pytest.fixture
-def shown(analyze):
+def shown(notes):
     def show(kernel, *choices, **values):
         file, _, name = kernel.partition(":")
-        words = defining(**values)
-        words += ["--kernel", name] if name else []
-        return " ".join(
-            analyze("show", file or PROGRAMS, "--no-ptxas", *words, *flags(*choices)).out.replace("│", "").split()
-        )
+        return notes(file or PROGRAMS, *(["--kernel", name] if name else []), *flags(*choices), **values)
 
     return show
 

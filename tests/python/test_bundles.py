@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from helpers import edit
 from python.programs import ROOT, environment, run, write
 from python.test_launcher import PRELUDE, fake  # noqa: F401
 from tilewright import BundleError, launching
@@ -106,11 +107,6 @@ def served(library, tmp_path, fake):  # noqa: F811
         )
 
     return serve
-
-
-def edit(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
 
 
 def test_it_has_each_record_and_case_for_each_target(built):
