@@ -1,8 +1,6 @@
 // The roles' warps and registers.
 #include "passes/roles/Script.h"
 
-#include "llvm/Support/FormatVariadic.h"
-
 using namespace mlir;
 
 namespace tw::passes::roles {
@@ -25,14 +23,15 @@ int64_t leastRegistersFor(const Touch &touch, int64_t threads) {
   return std::min(bytes / 4 / threads, mostInOneInstruction) + (isAccumulator ? 32 : 24);
 }
 
-Objection checkInstructions(const Script &script) {
+/// `most` bounds what any role counts as having.
+Objection checkInstructions(const Script &script, int most) {
   for (const Scope &scope : script.scopes)
     for (auto [role, steps] : llvm::zip_equal(script.roles, scope.steps))
       for (const Step &step : steps)
         for (const Touch &touch : step.statement ? ArrayRef(step.statement->touches) : ArrayRef<Touch>())
-          if (int64_t least = leastRegistersFor(touch, role.threads.count); least > role.registers)
+          if (int64_t least = leastRegistersFor(touch, role.threads.count); least > std::min(role.registers, most))
             return llvm::formatv("{0} needs at least {1} registers, and `{2}` has {3}", step.statement->label(), least,
-                                 role.name, role.registers);
+                                 role.name, std::min(role.registers, most));
   return std::nullopt;
 }
 
@@ -104,10 +103,9 @@ Objection splitRegisters(tile::LaunchOp launch, const Gpu &gpu, Script &script) 
     if (role.registers == 0 && steps.empty() && role.threads.count % warpGroupSize == 0 &&
         role.threads.first % warpGroupSize == 0)
       role.registers = fewestRegisters;
-  int64_t pool =
-      script.threads *
-      llvm::alignTo(registerBudget(script.threads, static_cast<int>(std::max(launch.getMinBlocks().value_or(1), 1U))),
-                    registerUnit);
+  auto blocks = static_cast<int>(launch.getMinBlocks().value_or(1));
+  int budget = registerBudget(script.threads, blocks);
+  auto pool = static_cast<int64_t>(script.threads * llvm::alignTo(budget, registerUnit));
   int64_t asked = 0;
   int64_t others = 0;
   for (const Role &role : script.roles) {
@@ -120,7 +118,8 @@ Objection splitRegisters(tile::LaunchOp launch, const Gpu &gpu, Script &script) 
     if (role.registers == 0)
       role.registers = static_cast<int>(std::min<int64_t>((pool - asked) / others, maxRegistersPerThread)) /
                        registerUnit * registerUnit;
-  return checkInstructions(script);
+  // A gemm that does not fit the start would make planning settle for fewer blocks, and so for another start.
+  return checkInstructions(script, blocks > 1 ? budget : INT_MAX);
 }
 
 } // namespace tw::passes::roles

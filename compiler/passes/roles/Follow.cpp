@@ -55,6 +55,7 @@ Objection writeScript(tile::LaunchOp launch, DictionaryAttr asked, const Gpu &gp
   Objection objection = castRoles(asked, script);
   objection = objection ? objection : roles::findStatements(launch, loops, script);
   objection = objection ? objection : placeSteps(launch, asked, script);
+  objection = objection ? objection : checkSteps(launch, script);
   objection = objection ? objection : splitRegisters(launch, gpu, script);
   return objection ? objection : rehearse(script);
 }

@@ -5,8 +5,6 @@
 #include "facts/Indices.h"
 #include "passes/roles/Values.h"
 
-#include "llvm/Support/FormatVariadic.h"
-
 using namespace mlir;
 
 namespace tw::passes::roles {

@@ -8,6 +8,7 @@
 #include "ir/Roles.h"
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <deque>
 
@@ -67,6 +68,8 @@ struct Statement {
 
   /// "`copy_A`", or "line 12".
   std::string label() const;
+  /// A variable's first value, say, which the author has no way to name. Each role keeps its own.
+  bool setsVariable() const;
 };
 
 struct Step {
@@ -107,15 +110,31 @@ inline bool isPrivate(tile::Scope scope) { return scope == tile::Scope::Fragment
 /// Whether two accesses to one root never meet, or may come in either order.
 bool areApart(const facts::Access &left, const facts::Access &right);
 
-// The stages, in order. Each gives the reason why the schedule cannot be followed, or nothing.
+/// The reason why a schedule cannot be followed, or nothing.
 using Objection = std::optional<std::string>;
 
-/// Fills in the scopes and statements; `loops` are the names of the scopes.
-Objection findStatements(tile::LaunchOp launch, llvm::ArrayRef<llvm::StringRef> loops, Script &script);
+/// Keeps the first of them.
+class Objector {
+protected:
+  template <typename... Parts>
+  void object(const char *format, Parts &&...parts) {
+    if (!objection_)
+      objection_ = llvm::formatv(format, std::forward<Parts>(parts)...).str();
+  }
+
+  Objection objection_;
+};
+
+// The stages, in order.
+
 /// Fills in the roles, with one more for each run of idle warps.
 Objection castRoles(mlir::DictionaryAttr asked, Script &script);
+/// Fills in the scopes and statements; `loops` are the names of the scopes.
+Objection findStatements(tile::LaunchOp launch, llvm::ArrayRef<llvm::StringRef> loops, Script &script);
 /// Fills in the pipelines and each role's steps.
 Objection placeSteps(tile::LaunchOp launch, mlir::DictionaryAttr asked, Script &script);
+/// Also settles which loads TMA may do, and which roles only issue.
+Objection checkSteps(tile::LaunchOp launch, Script &script);
 /// Gives every warp group its registers, if any role asks for some.
 Objection splitRegisters(tile::LaunchOp launch, const Gpu &gpu, Script &script);
 /// Looks for a hang, a race, or a result that differs from the written order's.

@@ -229,6 +229,10 @@ std::string Statement::label() const {
                       : llvm::formatv("`{0}`", name).str();
 }
 
+bool Statement::setsVariable() const {
+  return name.empty() && isa<tile::StoreOp>(op) && touches.front().access.scope == tile::Scope::Local;
+}
+
 bool areApart(const facts::Access &left, const facts::Access &right) {
   auto first = dyn_cast<tile::AtomicOp>(left.op());
   auto second = dyn_cast<tile::AtomicOp>(right.op());

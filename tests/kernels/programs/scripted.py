@@ -26,11 +26,13 @@ def two_gemms(
     registers=(168, 168, 40),
     score_warps=4,
 ):
+    keys = T.dynamic("keys")
+
     @T.prim_func
     def main(
         Q: T.Tensor((128, 64), T.float16),
-        K: T.Tensor((T.dynamic("keys"), 64), T.float16),
-        V: T.Tensor((T.dynamic("keys"), 64), T.float16),
+        K: T.Tensor((keys, 64), T.float16),
+        V: T.Tensor((keys, 64), T.float16),
         Out: T.Tensor((128, 64), T.float32),
     ):
         with T.Kernel(2, threads=128) as block:
