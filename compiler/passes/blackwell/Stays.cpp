@@ -1,6 +1,7 @@
 // Rewrites the gemms of a stay, and brings their accumulator to tensor memory and back.
 #include "ir/Scalars.h"
 #include "passes/Rewrite.h"
+#include "passes/Zero.h"
 #include "passes/blackwell/Promote.h"
 #include "passes/blackwell/Tmem.h"
 
@@ -11,8 +12,6 @@ using tw::ir::Int;
 
 namespace tw::passes {
 namespace {
-
-bool isZero(Value value) { return matchPattern(value, m_PosZeroFloat()) || matchPattern(value, m_Zero()); }
 
 /// The last statement before `op`, in its block, that uses the fragment; or null.
 Operation *lastUseBefore(tile::AllocOp fragment, Operation *op) {

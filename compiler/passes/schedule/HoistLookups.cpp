@@ -3,6 +3,7 @@
 #include "passes/schedule/HoistLookups.h"
 
 #include "ir/Holds.h"
+#include "ir/RunsAhead.h"
 #include "ir/Scalars.h"
 #include "ir/Thread.h"
 #include "passes/Rewrite.h"
@@ -20,9 +21,18 @@ constexpr int64_t maxBytes = 64;
 
 bool isOrdering(Operation *op) { return isa<tile::SyncOp, tile::AwaitOp, tile::FenceOp>(op); }
 
+/// An added producer is ahead already, and like any role that gave up its registers has none to spare.
+bool isInProducer(Operation *op) {
+  constexpr uint32_t enoughRegisters = 64;
+  auto role = op->getParentOfType<tile::RoleOp>();
+  return role && (ir::runsAhead(role) || llvm::any_of(role.getOps<thread::SetMaxRegistersOp>(), [&](auto request) {
+                    return request.getCount() < enoughRegisters;
+                  }));
+}
+
 /// It holds ptxas back, and is small enough to unroll. Foreign code might be waiting for the tensor to be written.
 bool isWorthIt(scf::ForOp loop) {
-  return ir::holdsAny<tile::CpAsyncOp, tile::TmaLoadOp, tile::SyncOp>(loop) &&
+  return !isInProducer(loop) && ir::holdsAny<tile::CpAsyncOp, tile::TmaLoadOp, tile::SyncOp>(loop) &&
          !ir::holdsAny<tile::ParallelOp, tile::GemmOp, tile::MmaOp, tile::ReduceOp, tile::RoleOp, tile::CallOp,
                        thread::CallOp, scf::WhileOp>(loop);
 }

@@ -3,6 +3,7 @@
 #include "facts/Uniformity.h"
 #include "ir/Scalars.h"
 #include "passes/Rewrite.h"
+#include "passes/Zero.h"
 #include "passes/schedule/Schedule.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -41,8 +42,6 @@ Slope slopeOf(Value value, Value variable, int depth = 0) {
     return sumOf(0, of(0), *factor > 0 ? 1 : -1);
   return std::nullopt;
 }
-
-bool isZero(Value value) { return matchPattern(value, m_PosZeroFloat()) || matchPattern(value, m_Zero()); }
 
 class MaskSkipper {
 public:

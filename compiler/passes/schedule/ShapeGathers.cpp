@@ -7,6 +7,7 @@
 #include "ir/Holds.h"
 #include "ir/Scalars.h"
 #include "passes/Rewrite.h"
+#include "passes/Zero.h"
 #include "passes/schedule/Gather.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -16,8 +17,6 @@ using tw::ir::Int;
 
 namespace tw::passes {
 namespace {
-
-bool isZero(Value value) { return matchPattern(value, m_PosZeroFloat()) || matchPattern(value, m_Zero()); }
 
 class GatherShaper {
 public:
