@@ -12,6 +12,7 @@
 #include "passes/Obstacle.h"
 #include "passes/PackedRuns.h"
 #include "passes/Rewrite.h"
+#include "passes/ShuffledRuns.h"
 
 #include <set>
 
@@ -70,9 +71,11 @@ private:
     bool isRagged = false;
     StringRef reason;
     int64_t stepsPerElement = 1;
+    ShuffledRun shuffle;
 
     int64_t bytes() const {
-      return elements / stepsPerElement * bytesOf(tile::bufferTypeOf(access.operand->get()).getDType());
+      return (shuffle.width > 1 ? shuffle.width : elements / stepsPerElement) *
+             bytesOf(tile::bufferTypeOf(access.operand->get()).getDType());
     }
   };
 
@@ -249,6 +252,9 @@ private:
     if (auto [steps, stepsPerElement] = packedRunOf(access, variable_, facts_); steps != 0 && run_ >= stepsPerElement)
       return {.access = access, .elements = std::min(steps, run_), .stepsPerElement = stepsPerElement};
     Contiguity contiguity = contiguityOf(access, variable_, facts_);
+    if (auto load = dyn_cast<tile::LoadOp>(access.op()); load && contiguity.elements == 0)
+      if (ShuffledRun shuffle = shuffledRunOf(load, variable_, run_, facts_); shuffle.width > 1)
+        return {.access = access, .elements = run_, .shuffle = std::move(shuffle)};
     if (isa<tile::AtomicOp>(access.op()))
       contiguity.elements = std::min(contiguity.uncutElements, widestOf(access, context_.gpu));
     int64_t elements = std::clamp<int64_t>(contiguity.elements, 1, run_);
@@ -265,7 +271,8 @@ private:
       Choice common = choices_[0].elements < choices_[1].elements ? choices_[0] : choices_[1];
       if (choices_[0].isRagged)
         common.elements = std::min(common.elements, contiguityOf(choices_[0].access, variable_, facts_).uncutElements);
-      if (common.bytes() >= 4 && choices_[1].matrices == 0 && choices_[0].stepsPerElement == 1) {
+      if (common.bytes() >= 4 && choices_[1].matrices == 0 && choices_[0].stepsPerElement == 1 &&
+          choices_[0].shuffle.width == 1) {
         for (Choice &choice : choices_)
           choice = {choice.access, common.elements, 0, false, common.reason};
         loop_->setAttr(attrs::asyncBytes, builder_.getI64IntegerAttr(common.bytes()));
@@ -284,6 +291,11 @@ private:
       op->setAttr(attrs::vector, builder_.getI64IntegerAttr(choice.elements));
     if (choice.stepsPerElement > 1)
       op->setAttr(stepsPerElementAttr, builder_.getI64IntegerAttr(choice.stepsPerElement));
+    if (choice.shuffle.width > 1) {
+      SmallVector<int64_t> numbers = {choice.shuffle.width};
+      llvm::append_range(numbers, choice.shuffle.places);
+      op->setAttr(shuffleAttr, builder_.getDenseI64ArrayAttr(numbers));
+    }
     if (choice.isRagged)
       op->setAttr(attrs::ragged, builder_.getUnitAttr());
   }

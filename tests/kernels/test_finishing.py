@@ -84,3 +84,15 @@ def test_loads_come_first_unless_the_loop_writes_their_buffer(check, analyze, rn
 def test_a_long_loop_of_loads_is_unrolled_by_a_factor_of_its_trips(analyze, rows, choice, factors):
     flags = ["--kernel", "column_sums", f"-DM={rows}", "--schedule", f"read-ahead={choice}", "--pass", "cuda"]
     assert re.findall(r"#pragma unroll (\d+)", analyze("ir", PROGRAM, *flags).out) == factors
+
+
+@pytest.mark.parametrize(("shift", "load_bytes"), [(0, 16), (12, 16), (2, 8), (1, 4)])
+def test_vectors_that_are_taken_out_of_order_are_loaded_whole(check, analyze, rng, shift, load_bytes):
+    x = sample(rng, (16, 72))
+    rows, j = np.indices((16, 64))
+    expected = np.pad(x, [(0, 0), (0, 4)])[rows, j // 8 * 8 + j % 2 * 4 + j % 8 // 2 + rows // 8 * shift].astype(
+        np.float16
+    )
+    check("finishing:unshuffled", [x], expected, tolerance=0, shift=shift)
+    text = analyze("show", PROGRAM, "--kernel", "unshuffled", "-DM=16", f"-Dshift={shift}", "--no-ptxas").out
+    assert f"ld.global, {load_bytes} B" in text

@@ -9,6 +9,7 @@
 #include "passes/Finishing.h"
 #include "passes/PackedRuns.h"
 #include "passes/Rewrite.h"
+#include "passes/ShuffledRuns.h"
 
 using namespace mlir;
 using tw::ir::Int;
@@ -30,6 +31,24 @@ unsigned offsetBitsOf(tile::TensorOp tensor, facts::Indices &facts) {
                 std::max(std::abs(static_cast<double>(range.low)), std::abs(static_cast<double>(range.high)));
   }
   return elements * bytesOf(tensor.getType().getDType()) < INT32_MAX ? 32 : 64;
+}
+
+/// Where a wide load has put the element of a step of its group.
+Int placeInStaged(ir::Builder &builder, tile::LoadOp load, Int step) {
+  if (auto steps = load->getAttrOfType<IntegerAttr>(stepsPerElementAttr))
+    return step / steps.getInt();
+  auto shuffle = load->getAttrOfType<DenseI64ArrayAttr>(shuffleAttr);
+  if (!shuffle)
+    return step;
+  // There are at most 16 places, so one constant holds them all.
+  ArrayRef<int64_t> places = shuffle.asArrayRef().drop_front();
+  uint64_t table = 0;
+  for (int64_t place : llvm::reverse(places))
+    table = table << 4 | place;
+  Int inRun = step % std::ssize(places);
+  Value bits =
+      builder.createOrFold<arith::ShRUIOp>(Int(builder, static_cast<int64_t>(table), 64), (inRun * 4).resize(64));
+  return step - inRun + (Int(builder, bits).resize(32) & 15);
 }
 
 void addLines(Value buffer, SmallVectorImpl<int64_t> &lines) {
@@ -188,10 +207,9 @@ void Lowering::storeElement(const Address &address, Value value) {
 
 void Lowering::lowerLoad(tile::LoadOp load) {
   Value value;
-  auto steps = load->getAttrOfType<IntegerAttr>(stepsPerElementAttr);
   if (Value staged = iteration_.staged.lookup(load))
     value = thread::GetOp::create(builder_, load.getType(), staged,
-                                  Int(builder_, iteration_.inGroup) / (steps ? steps.getInt() : 1));
+                                  placeInStaged(builder_, load, Int(builder_, iteration_.inGroup)));
   else if (isInRegisters(load.getBuffer()))
     value = thread::GetOp::create(builder_, load.getType(), arrayOf(load.getBuffer()),
                                   slotOf(load.getBuffer(), load.getIndices()));

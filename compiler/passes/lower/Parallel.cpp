@@ -4,6 +4,7 @@
 #include "facts/Ownership.h"
 #include "ir/Scalars.h"
 #include "passes/PackedRuns.h"
+#include "passes/ShuffledRuns.h"
 
 using namespace mlir;
 using tw::ir::Int;
@@ -166,6 +167,16 @@ void Lowering::moveGroup(Operation *op, ArrayRef<Int> threadPart, Int firstSlot)
   int64_t steps = stepsPerElementOf(op);
   ir::createUnrolled(builder_, cast<thread::ArrayType>(array.getType()).getSize() * steps / count, [&](Int step) {
     Int index = step * count;
+    if (auto shuffle = op->getAttrOfType<DenseI64ArrayAttr>(shuffleAttr)) {
+      for (auto [slot, place] : llvm::enumerate(shuffle.asArrayRef().drop_front())) {
+        if (place % shuffle[0] != 0)
+          continue;
+        enter(part, firstSlot + index + static_cast<int64_t>(slot));
+        lowerSlice(access.indices());
+        moveVector(op, array, index + place, shuffle[0]);
+      }
+      return;
+    }
     enter(part, firstSlot + index);
     lowerSlice(access.indices());
     if (matrices == 0)

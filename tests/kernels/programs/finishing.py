@@ -112,3 +112,15 @@ def column_sums(X):
             total += X[row, T.get_thread_binding()]
         Y[T.get_thread_binding()] = total
     return Y
+
+
+@tilelang.jit
+def unshuffled(X, shift=0):
+    """Each eight columns of X hold the even ones of Y first."""
+    M = T.const("M")
+    X: T.Tensor((M, 72), T.float32)
+    Y = T.empty((M, 64), T.float16)
+    with T.Kernel(M // 8, threads=32) as block:
+        for i, j in T.Parallel(8, 64):
+            Y[block * 8 + i, j] = X[block * 8 + i, j // 8 * 8 + j % 2 * 4 + j % 8 // 2 + block * shift]
+    return Y
