@@ -4,11 +4,14 @@
 #include "ir/Thread.h"
 #include "passes/Multicast.h"
 #include "passes/Rewrite.h"
+#include "passes/Tiles.h"
 #include "passes/Tma.h"
 #include "passes/schedule/Schedule.h"
 #include "support/Text.h"
 
 #include "llvm/ADT/MapVector.h"
+
+#include <cmath>
 
 using namespace mlir;
 using tw::ir::Int;
@@ -81,6 +84,43 @@ std::string obstacleInLaunch(tile::LaunchOp launch, const Gpu &gpu) {
   return "";
 }
 
+/// A loop whose length follows the block's index is taken to run half of its most trips. 0 if data decides.
+double meanTripsOf(scf::ForOp loop) {
+  constexpr int64_t mostTrips = 1 << 16;
+  facts::Indices facts;
+  facts::Range start = facts.rangeOf(loop.getLowerBound());
+  facts::Range stop = facts.rangeOf(loop.getUpperBound());
+  if (ir::constantOf(loop.getStep()) != 1 || !start.isWithin(0, mostTrips) || !stop.isWithin(0, mostTrips))
+    return 0;
+  return static_cast<double>(stop.low + stop.high - start.low - start.high) / 2;
+}
+
+double multiplicationsOfTrip(scf::ForOp loop) {
+  double total = 0;
+  for (tile::GemmOp gemm : collect<tile::GemmOp>(loop)) {
+    // The three operands have each of M, N and K twice.
+    double square = 1;
+    for (Value operand : std::array<Value, 3>{gemm.getA(), gemm.getB(), gemm.getC()})
+      square *= llvm::product_of(tile::regionOf(operand).getExtents(), 1.0);
+    total += std::sqrt(square);
+  }
+  return total;
+}
+
+/// The bounds are measured; docs/compiler.md has the figures. A loop of gemms alone already keeps the tensor cores
+/// full, and short launches, or blocks that share an SM, lose more by keeping in step than they save.
+bool isLikelyToGain(tile::LaunchOp launch, scf::ForOp loop, const Gpu &gpu) {
+  constexpr double leastTrips = 8;
+  auto blocks = static_cast<double>(countBlocks(launch).value_or(0));
+  double trips = meanTripsOf(loop);
+  bool writesTensor = llvm::any_of(facts::accessesOf(loop), [](const facts::Access &access) {
+    return access.writes && access.scope == tile::Scope::Global;
+  });
+  return launch.getMinBlocks() == 1U && blocks >= 2 * gpu.smCount && trips >= leastTrips &&
+         ir::holdsAny<tile::StoreOp, tile::ReduceOp>(loop) &&
+         blocks * trips * multiplicationsOfTrip(loop) >= (writesTensor ? 0x1p40 : 0x1p36);
+}
+
 void apply(tile::LaunchOp launch, const Pairing &pairing) {
   UnitAttr mark = UnitAttr::get(launch.getContext());
   rememberGrid(launch);
@@ -105,7 +145,7 @@ void apply(tile::LaunchOp launch, const Pairing &pairing) {
 
 void pairBlocks(tile::LaunchOp launch, PassContext &context) {
   std::optional<bool> asked = context.tuning.multicast;
-  if (!asked.value_or(false))
+  if (asked == false)
     return;
   auto decline = [&](const std::string &reason) {
     if (asked)
@@ -113,6 +153,9 @@ void pairBlocks(tile::LaunchOp launch, PassContext &context) {
   };
   if (std::string obstacle = obstacleInLaunch(launch, context.gpu); !obstacle.empty())
     return decline(obstacle);
+  auto gains = [&](scf::ForOp loop) { return asked.has_value() || isLikelyToGain(launch, loop, context.gpu); };
+  if (llvm::none_of(collect<scf::ForOp>(launch), gains) && !asked)
+    return;
   facts::Fills fills(launch);
   Pairing best;
   std::string obstacle = "no two neighbouring blocks load the same tiles by TMA on the same trips";
@@ -127,6 +170,8 @@ void pairBlocks(tile::LaunchOp launch, PassContext &context) {
   }
   if (best.copies.empty())
     return decline(obstacle);
+  if (llvm::none_of(best.copies, [&](tile::CopyOp copy) { return gains(pipelineAround(copy)); }))
+    return;
   SetVector<StringRef> names;
   for (tile::CopyOp copy : best.copies) {
     names.insert(facts::nameOf(copy.getDest()));

@@ -27,11 +27,11 @@ void shareRing(tile::AllocOp empty, ArrayRef<tile::AwaitOp> awaits) {
     cursor.advance(builder);
   }
   builder.setInsertionPointToEnd(producer.getBody());
-  ir::createLoop(builder, slots, false, [&](ir::Int) {
+  for (int64_t waited = 0; waited < slots; ++waited) {
     Value slot = cursor.slot(builder);
     tile::AwaitOp::create(builder, empty, slot, cursor.phase(builder));
     cursor.advance(builder);
-  });
+  }
 }
 
 } // namespace

@@ -72,10 +72,23 @@ def test_overlapped_attention_shares_keys_and_values(check, analyze, rng):
     assert "clusters of 2" in analyze("show", "examples/flash_attention.py", "--no-ptxas", *words, *MULTICAST).out
 
 
-def test_it_can_be_switched_off_and_is_only_for_hopper(shown):
-    sizes = {"M": 128, "N": 128, "K": 128}
-    assert "clusters of 2" not in shown("product", "--schedule", "multicast=0", **sizes)
-    assert "only on sm_90a" in shown("product", *MULTICAST, "--target", "sm_100a", **sizes)
+def test_it_is_only_for_hopper(shown):
+    assert "only on sm_90a" in shown("product", *MULTICAST, "--target", "sm_100a", M=128, N=128, K=128)
+
+
+@pytest.mark.parametrize(
+    ("example", "flags", "is_paired"),
+    [
+        ("flash_attention", [], True),
+        ("flash_attention", ["--schedule", "multicast=0"], False),
+        ("flash_attention", ["-Dcausal=True"], False),
+        ("flash_attention", ["-Dbatch=1", "-Dheads=4"], False),
+        ("gemm", ["-DM=8192", "-DN=8192", "-DK=8192"], False),
+    ],
+)
+def test_by_default_only_long_loops_with_other_work_are_paired(analyze, example, flags, is_paired):
+    text = analyze("show", f"examples/{example}.py", "--no-ptxas", *flags).out
+    assert ("clusters of 2" in text, "no multicast" in text) == (is_paired, False)
 
 
 def test_a_release_reaches_the_peer_without_a_fence(analyze):
