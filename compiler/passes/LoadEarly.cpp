@@ -1,6 +1,7 @@
 // Starts each asynchronous load as early in its block as it can, so that loads wait for memory together, not in turn.
 //
-// Loads keep their order, and take no more shared memory than they did.
+// Loads keep their order, and take no more shared memory than they did. No store is in their way, since only loads from
+// tensors that the launch does not write are asynchronous.
 #include "ir/Holds.h"
 #include "ir/Roles.h"
 #include "passes/Latency.h"
@@ -38,7 +39,11 @@ bool isWorthMoving(tile::CopyOp copy) {
              tile::regionOf(copy.getDest()).getBufferType().getDType();
 }
 
-void moveUp(tile::CopyOp copy, tile::LaunchOp launch, PassContext &context) {
+/// An op that was moved, and where it was.
+using Move = std::pair<Operation *, OpBuilder::InsertPoint>;
+
+/// Gives the moves that it made, in order.
+SmallVector<Move> moveUp(tile::CopyOp copy) {
   SmallVector<Operation *> moved = {copy};
   DenseSet<Value> needed(copy->operand_begin(), copy->operand_end());
   Operation *earliest = nullptr;
@@ -57,19 +62,14 @@ void moveUp(tile::CopyOp copy, tile::LaunchOp launch, PassContext &context) {
       count = moved.size();
     }
   }
-  if (!earliest)
-    return;
-  // A buffer that a loop touches lives through the whole loop anyway.
-  bool mayGrow = !copy->getParentOfType<scf::ForOp>() && goesVia(copy, attrs::viaAsync);
-  int64_t bytes = mayGrow ? planSharedMemory(launch).totalBytes : 0;
-  Operation *next = copy->getNextNode();
-  for (Operation *op : llvm::reverse(ArrayRef(moved).take_front(count)))
+  SmallVector<Move> moves;
+  for (Operation *op : llvm::reverse(ArrayRef(moved).take_front(count))) {
+    moves.emplace_back(op, OpBuilder::InsertPoint(op->getBlock(), std::next(op->getIterator())));
     op->moveBefore(earliest);
-  if (mayGrow && planSharedMemory(launch).totalBytes > bytes)
-    return copy->moveBefore(copy->getBlock(), next ? next->getIterator() : copy->getBlock()->end());
-  context.hasLowerRung |= mayGrow;
-  if (goesVia(copy, attrs::viaAsync))
+  }
+  if (earliest && goesVia(copy, attrs::viaAsync))
     copy->setAttr(earlyAttr, UnitAttr::get(copy.getContext()));
+  return moves;
 }
 
 } // namespace
@@ -78,9 +78,31 @@ void loadEarly(tile::LaunchOp launch, PassContext &context) {
   if (context.ambition != Ambition::Full || context.tuning.choice("early-loads") == 0 || launch.getCluster() ||
       ir::synchronizesByHand(launch))
     return;
-  for (tile::CopyOp copy : collect<tile::CopyOp>(launch))
-    if (isWorthMoving(copy) && !facts::hasViews(facts::allocOf(copy.getDest())))
-      moveUp(copy, launch, context);
+  SmallVector<tile::CopyOp> outsideLoops;
+  for (tile::CopyOp copy : collect<tile::CopyOp>(launch)) {
+    if (!isWorthMoving(copy) || facts::hasViews(facts::allocOf(copy.getDest())))
+      continue;
+    // A buffer that a loop touches lives through the whole loop anyway, and one that TMA fills from the start.
+    if (copy->getParentOfType<scf::ForOp>() || goesVia(copy, attrs::viaTma))
+      moveUp(copy);
+    else
+      outsideLoops.push_back(copy);
+  }
+  // A lone load has no other to wait with.
+  if (outsideLoops.size() < 2)
+    return;
+  int64_t bytes = planSharedMemory(launch).totalBytes;
+  SmallVector<Move> moves;
+  for (tile::CopyOp copy : outsideLoops)
+    llvm::append_range(moves, moveUp(copy));
+  if (moves.empty() || planSharedMemory(launch).totalBytes <= bytes) {
+    context.hasLowerRung |= !moves.empty();
+    return;
+  }
+  for (auto [op, place] : llvm::reverse(moves)) {
+    op->moveBefore(place.getBlock(), place.getPoint());
+    op->removeAttr(earlyAttr);
+  }
 }
 
 } // namespace tw::passes
