@@ -81,6 +81,9 @@ Step describeWork(Operation *op, ArrayRef<facts::Access> accesses) {
     return {Kind::Store, arrow(names(false), to), how};
   if (std::string from = names(false, tile::Scope::Global); !from.empty() && !names(true).empty())
     return {Kind::Load, arrow(from, names(true)), how};
+  if (isa<blackwell::MoveOp>(op))
+    return {Kind::Compute, names(true),
+            accesses.front().scope == tile::Scope::Tmem ? "from tensor memory" : "to tensor memory"};
   if (isa<tile::ReduceOp>(op))
     return {Kind::Compute, passes::authorsName(op->getOperand(1)).str(), "reduce"};
   return {Kind::Compute, names(true).empty() ? "from " + names(false) : names(true)};
