@@ -162,6 +162,17 @@ def test_plain_loops(check, show, rng, case, flags):
 
 
 @GENERATED
+@pytest.mark.parametrize("flags", [[], ONE_PERSISTENT_BLOCK], ids=["plain", "persistent"])
+@pytest.mark.parametrize("sums_in_loop", [False, True])
+def test_stores_wait_for_what_only_the_issuer_reads(check, rng, sums_in_loop, flags):
+    a, b = sample(rng, (256, 64), "float16"), sample(rng, (128, 64), "float16")
+    expected = np.ones((256, 128))
+    expected[:128, :64] = 0
+    expected[128:, :64] = wide(a[128:]) @ (wide(b[:64]) + wide(b[64:])).T
+    check("tcgen05_forms:stores_after_few_trips", [a, b], expected, *flags, sums_in_loop=sums_in_loop)
+
+
+@GENERATED
 @pytest.mark.parametrize(
     ("causal", "values", "flags"),
     [

@@ -244,6 +244,14 @@ private:
     bool isConsumers = false;
   };
 
+  /// Whether the consumer, by waiting for an accumulator, always learns that the issuer has passed `step`.
+  bool precedesResult(Operation *step) const {
+    return llvm::any_of(sums_, [&](const Sum &sum) {
+      Operation *statement = sum.last->getBlock()->findAncestorOpInBlock(*step);
+      return statement && !sum.last->isBeforeInBlock(statement);
+    });
+  }
+
   llvm::MapVector<Value, Ring> findRings() {
     auto batchOf = [](Operation *op, StringRef mark) { return op->getAttrOfType<IntegerAttr>(mark); };
     DenseMap<Attribute, Value> emptyOf;
@@ -255,6 +263,9 @@ private:
       for (StringRef mark : {attrs::acquires, attrs::releases})
         if (Value empty = emptyOf.lookup(batchOf(op, mark)))
           rings[empty].steps.push_back(op);
+      // A load has to be over before its bytes are reused, even if no gemm came to read them.
+      if (Value empty = emptyOf.lookup(batchOf(op, attrs::acquires)); empty && !precedesResult(op))
+        rings[empty].isConsumers = true;
     });
     for (const facts::Access &access : facts::accessesOf(consumer_)) {
       tile::RegionOp region = tile::regionOf(access.operand->get());

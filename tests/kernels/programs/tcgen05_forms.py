@@ -254,6 +254,34 @@ def plain_loops(A, B, Keep, case="skips", threads=128):
 
 
 @tilelang.jit
+def stores_after_few_trips(A, B, sums_in_loop=True):
+    """Block `b` takes `2 * b` steps, so the first loads a tile of A that no gemm reads. Its stores reuse the bytes."""
+    A: T.Tensor((256, 64), T.float16)
+    B: T.Tensor((128, 64), T.float16)
+    C = T.empty((256, 128), T.float32)
+    with T.Kernel(2, threads=128) as block:
+        a = T.alloc_shared((128, 64), T.float16)
+        b = T.alloc_shared((64, 64), T.float16)
+        part = T.alloc_fragment((128, 64), T.float32)
+        total = T.alloc_fragment((128, 64), T.float32)
+        ones = T.alloc_fragment((128, 64), T.float32)
+        T.copy(A[block * 128, 0], a)
+        T.clear(total)
+        for step in T.Pipelined(2 * block, num_stages=2):
+            T.copy(B[step * 64, 0], b)
+            if sums_in_loop:
+                T.gemm(a, b, part, transpose_B=True, clear_accum=True)
+                for i, j in T.Parallel(128, 64):
+                    total[i, j] += part[i, j]
+            else:
+                T.gemm(a, b, total, transpose_B=True)
+        T.fill(ones, 1)
+        T.copy(ones, C[block * 128, 64])
+        T.copy(total, C[block * 128, 0])
+    return C
+
+
+@tilelang.jit
 def two_launches(A: T.Tensor((128, 32), T.float32)):
     C = T.empty((2, 128, 32), T.float32)
     with T.Kernel(1, threads=128):
