@@ -254,11 +254,12 @@ private:
       terminal.write(describePlace(finding.range) + ": ", Style::Bold);
       terminal.write("fixed[" + nameOf(finding.code) + "] ", Style::Green).write(finding.fixes.front().title).endLine();
     }
+    PassingSources sources(survey.sources);
     for (const Diagnostic &finding : verdict.newFindings())
       if (options.format == "github")
         writeAnnotation(llvm::outs(), finding);
       else
-        printFinding(terminal, finding, survey.sources);
+        printFinding(terminal, finding, sources.at(finding.range.file));
     if (showsTimings_)
       printTimings(terminal, survey.reports);
     printTally(terminal, tallyOf(survey.reports, verdict), verdict);

@@ -141,9 +141,10 @@ std::vector<std::pair<std::string, Baseline::Finding>> Baseline::describe(llvm::
   for (const analysis::FileReport &report : survey.reports)
     llvm::append_range(kernels[report.path], llvm::make_pointer_range(report.kernels));
   std::vector<std::pair<std::string, Finding>> described;
+  PassingSources sources(survey.sources);
   for (const Diagnostic &finding : findings) {
     const SourceRange &range = finding.range;
-    llvm::StringRef line = survey.sources.textOf(range.file).line(range.begin.line).trim();
+    llvm::StringRef line = sources.at(range.file).textOf(range.file).line(range.begin.line).trim();
     Finding each{nameOf(finding.code).str(), "", validUtf8(analysis::textBefore(line, mostCharactersKept)),
                  validUtf8(llvm::StringRef(finding.message).split('\n').first)};
     for (const analysis::KernelReport *kernel : kernels[range.file])

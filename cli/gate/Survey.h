@@ -33,6 +33,24 @@ struct Survey {
   bool hasUncheckedBudget = false;
 };
 
+/// For going through findings in order. It keeps only the texts that the last one's file needed, not the project's.
+class PassingSources {
+public:
+  explicit PassingSources(const Sources &start) : start_(start) {}
+
+  Sources &at(const std::string &file) {
+    if (file != file_)
+      sources_ = start_;
+    file_ = file;
+    return sources_;
+  }
+
+private:
+  const Sources &start_;
+  Sources sources_ = start_;
+  std::string file_;
+};
+
 /// Builds each selected kernel once, in this process. Fails on bad usage only.
 llvm::Expected<Survey> surveyFiles(llvm::ArrayRef<FoundFile> files, const Options &options, Stage stage);
 /// The same for every target and case. A crash is a finding on its file. With `readFile`, nothing is cached.
