@@ -120,6 +120,9 @@ std::vector<uint8_t> collect(const Cupti &cupti, const Driver &driver, Catalogue
   auto found = cupti.exchange(TW_ENTRY(cuptiRangeProfilerGetCounterDataInfo),
                               TW_BLOCK(CUpti_RangeProfiler_GetCounterDataInfo_Params, .pCounterDataImage = data.data(),
                                        .counterDataImageSize = data.size()));
+  if (found.numTotalRanges == 0 && cupti.getPath().ends_with(".12") && driverVersion() >= 13000)
+    fail(failure::unavailable, "CUPTI 12's range profiler counts nothing with this driver, which is for CUDA 13. "
+                               "CUPTI 13's does: `pip install nvidia-cuda-cupti`");
   if (!isComplete || found.numTotalRanges != ranges)
     fail(failure::unavailable,
          "CUPTI's range profiler did not count every launch; another profiler may be using this GPU");
