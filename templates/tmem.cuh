@@ -1,5 +1,15 @@
 // Tensor memory (sm_100a and sm_103a). `Blocks` is 2 in a pair. Gemms, loads and stores are printed for each form in
 // use.
+
+// NVRTC 12.8 has only the older names of fp4's block sizes, and sm_103a only the newer.
+#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 9
+#define TW_BLOCK_32 ".scale_vec::2X"
+#define TW_BLOCK_16 ".scale_vec::4X"
+#else
+#define TW_BLOCK_32 ".block32"
+#define TW_BLOCK_16 ".block16"
+#endif
+
 namespace tw {
 
 TW_DEVICE void fenceTmemBefore() { asm volatile("tcgen05.fence::before_thread_sync;" ::: "memory"); }

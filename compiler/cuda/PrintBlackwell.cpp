@@ -17,13 +17,14 @@ std::string defineTcgen05(Prelude &prelude, blackwell::MmaOp op) {
   std::string name = llvm::formatv("tcgen05_{0}{1}_{2}s_{3}{4}", op.getKind(),
                                    isScaled ? "_" + std::to_string(op.getScaleVector()) + "x" : "",
                                    isShared ? 's' : 't', blocksOf(op), isStationary ? "_ws" : "");
+  prelude.use("tmem");
   return prelude.define(name, [&] {
     std::string instruction =
         llvm::formatv("tcgen05.mma{0}.cta_group::{1}.kind::{2}", isStationary ? ".ws" : "", blocksOf(op), op.getKind());
     if (isScaled)
       instruction += std::string(".block_scale") + (op.getScaleVector() == 1   ? ""
-                                                    : op.getScaleVector() == 2 ? ".block32"
-                                                                               : ".block16");
+                                                    : op.getScaleVector() == 2 ? R"(" TW_BLOCK_32 ")"
+                                                                               : R"(" TW_BLOCK_16 ")");
     return "TW_DEVICE void " + name + "(int d, " + (isShared ? "int64" : "int") +
            " a, int64 b, int instruction, bool accumulate" + (isScaled ? ", int scalesA, int scalesB" : "") +
            ") {\n  asm volatile(\"{ .reg .pred p; setp.ne.b32 p, %4, 0; " + instruction + " [%0], " +

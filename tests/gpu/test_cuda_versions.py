@@ -70,6 +70,13 @@ def test_its_ptxas_does_not_serialise_the_gemms(analyze, cuda12, file):
     assert "serialized" not in shown
 
 
+@pytest.mark.parametrize("block", [16, 32])
+def test_it_assembles_fp4_with_block_scales(analyze, cuda12, block):
+    values = ["-D", "dtype=T.float4_e2m1fn", "-D", f"block={block}", "--kernel", "scaled", "--target", "sm_100a"]
+    ptx = analyze("ir", "tests/kernels/programs/tcgen05.py", *values, "--pass", "ptx", env=cuda12).out
+    assert f".block_scale.scale_vec::{64 // block}X" in ptx
+
+
 def test_a_target_that_it_lacks_is_named(analyze, cuda12, tmp_path):
     done = analyze("build", "examples/softmax.py", "--target", "sm_103a", "-o", tmp_path, env=cuda12, expect=3)
     assert "NVRTC 12.8 cannot compile for sm_103a" in done.err
