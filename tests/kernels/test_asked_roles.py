@@ -108,6 +108,13 @@ def test_a_value_that_trips_pass_on_needs_a_single_slot(check, rng, shown):
         check("scripted:running_sum", [x, np.zeros_like(x)], {"Out": x.cumsum(0)}, tolerance=0, depth=depth)
 
 
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_value_that_outlasts_a_loop_needs_a_single_slot(check, rng, shown, depth):
+    assert (FOLLOWED if depth == 1 else "`store` would not find in `bias` what") in shown("kept_across", depth=depth)
+    x = rng.integers(-9, 9, (5, 128)).astype(np.float32)
+    check("scripted:kept_across", [x, np.zeros(128, np.float32)], {"Out": x.sum(0) + 3}, tolerance=0, depth=depth)
+
+
 def test_it_can_be_switched_off_and_needs_mbarriers(shown):
     assert "it is switched off" in shown("two_gemms", "--schedule", "asked-roles=0")
     assert "roles need sm_90 or later" in shown("two_gemms", "--target", "sm_80")

@@ -37,6 +37,10 @@ bool mayBeEmpty(const Scope &scope) {
          facts.rangeOf(loop.getLowerBound()).high >= facts.rangeOf(loop.getUpperBound()).low;
 }
 
+bool isIn(const Trip &trip, const Scope *scope) {
+  return trip.scope == scope || (trip.parent && isIn(*trip.parent, scope));
+}
+
 class Rehearsal {
 public:
   Rehearsal(const Script &script, Scenario scenario, Separations &areApart)
@@ -205,6 +209,11 @@ private:
                      : Use{&statement, &touch, role, actor.clock[role]});
       if (script_.roles[role].onlyIssues)
         actor.lastIssue = actor.clock[role];
+      // Where a loop leaves its ring depends on its trips, and these are not all played. So outside that loop, a slot
+      // holds only what was put there since the last hand-over.
+      for (unsigned index : script_.holders.lookup(touch.access.root))
+        if (const Pipeline &pipeline = script_.pipelines[index]; pipeline.depth > 1 && !isIn(trip, pipeline.scope))
+          slot = static_cast<int64_t>(static_cast<size_t>(llvm::hash_combine(slot, actor.cycles[index])) >> 2);
     }
     Values::Cause cause = values.run(statement, trip, role, slots);
     if (!cause.statement || objection_ || !(statement.isObservable || statement.scope))

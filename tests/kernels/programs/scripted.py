@@ -157,3 +157,30 @@ def raw_copies(waits=True):
                     Out[step, i] = row[511 - i]
 
     return main
+
+
+def kept_across(depth=2):
+    """`bias` has a slot for each stage, but is written only before the loop and read only after it."""
+
+    @T.prim_func
+    def main(X: T.Tensor((T.dynamic("rows"), 128), T.float32), Out: T.Tensor((128,), T.float32)):
+        with T.Kernel(1, threads=128):
+            row = T.alloc_shared((128,), T.float32)
+            bias = T.alloc_shared((128,), T.float32)
+            total = T.alloc_fragment((128,), T.float32)
+            roles = [T.WSRole("load", warps_lo=0, warps_hi=1), T.WSRole("add", warps_lo=4, warps_hi=8)]
+            kernel = {"load": ["rows"], "add": ["start", "rows", "store"]}
+            loop = {"load": steps("acquire:row load commit:row"), "add": steps("wait:row add release:row")}
+            scopes = [T.WSScope(T.WSScope.ROOT, kernel), T.WSScope("rows", loop)]
+            T.annotate_ws_schedule(T.WSSchedule(8, roles, [T.WSPipeline("row", [row, bias], depth)], scopes))
+            with T.ws_op("start"):
+                T.clear(total)
+                T.fill(bias, 3)
+            for step in T.serial(X.shape[0], annotations={T.WSID: "rows"}):
+                T.copy(X[step, :], row, annotations={T.WSID: "load"})
+                for i in T.Parallel(128, annotations={T.WSID: "add"}):
+                    total[i] += row[i]
+            for i in T.Parallel(128, annotations={T.WSID: "store"}):
+                Out[i] = total[i] + bias[i]
+
+    return main
