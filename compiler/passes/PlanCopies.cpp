@@ -242,8 +242,9 @@ private:
 
 bool arrangesOwnThreads(tile::LaunchOp launch) {
   return launch.getCluster() || ir::synchronizesByHand(launch) ||
-         ir::holdsAny<thread::BlockVoteOp, thread::GridSyncOp, thread::SetMaxRegistersOp>(launch) ||
-         foreignCodeMentions(launch, {"__syncthreads", "bar.sync", "barrier.sync", "blockDim"});
+         ir::holdsAny<thread::BlockVoteOp, thread::GridSyncOp, thread::ClusterArriveOp, thread::ClusterWaitOp,
+                      thread::SetMaxRegistersOp>(launch) ||
+         foreignCodeMentions(launch, {"__syncthreads", "bar.sync", "barrier.sync", "barrier.cluster", "blockDim"});
 }
 
 void planCopies(tile::LaunchOp launch, PassContext &context) { CopyPlanner(launch, context).run(); }

@@ -64,6 +64,14 @@ def test_only_blocks_that_load_alike_are_paired(check, shown, rng, case, tiles_o
 
 
 @ON_HOPPER
+@pytest.mark.parametrize("flags", [[], MULTICAST])
+def test_no_producer_is_added_that_would_miss_a_cluster_barrier(check, rng, flags):
+    x = rng.integers(-9, 10, (128, 64)).astype(np.float32)
+    expected = np.stack([x[:80, :32].reshape(5, 16, 32).sum(0)] * 4)
+    check("multicast:sums", [x], expected, *flags, tolerance=0, case=repr("cluster barrier"))
+
+
+@ON_HOPPER
 def test_overlapped_attention_shares_keys_and_values(check, analyze, rng):
     q, k, v = (sample(rng, (1, 1, 256, 64), "float16") for _ in range(3))
     sizes = {"batch": 1, "heads": 1, "length": 256, "dim": 64}

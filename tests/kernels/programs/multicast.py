@@ -35,6 +35,8 @@ def sums(X, case="alike"):
         first = 0
         if case == "variable" and x == 1:
             first = 1
+        if case == "cluster barrier":
+            T.cluster_sync()
         T.clear(total)
         for k in T.Pipelined({"trips": x + 1, "trips of pairs": x // 2 * 3}.get(case, 5), num_stages=2):
             T.copy(X[(first + k + {"groups": x // 2, "odd groups": x // 3}.get(case, 0)) * 16, 0], tile)
