@@ -27,6 +27,21 @@ constexpr int64_t leastTrips = 4;
 
 bool isKeepingSourceTiles = false;
 
+SmallVector<tile::AllocOp> ringsAmong(const facts::Fills &fills, scf::ForOp loop) {
+  SmallVector<tile::AllocOp> rings;
+  for (const facts::Fill &fill : fills.all())
+    if (pipelineAround(fill.copy) == loop && fills.obstacleToRunningAhead(fill.copy).empty() &&
+        !llvm::is_contained(rings, fill.buffer()))
+      rings.push_back(fill.buffer());
+  for (auto fill : loop.getOps<tile::ParallelOp>()) {
+    tile::AllocOp tile = tileFilledBy(fill);
+    tile = tile ? tile : schedule::tileOfComputedRows(fill, fills);
+    if (tile && !llvm::is_contained(rings, tile))
+      rings.push_back(tile);
+  }
+  return rings;
+}
+
 } // namespace
 
 void keepSourceTiles() { isKeepingSourceTiles = true; }
@@ -62,25 +77,14 @@ int64_t tripsOf(scf::ForOp loop) {
 }
 
 SmallVector<tile::AllocOp> ringsOf(scf::ForOp loop) {
-  facts::Fills fills(loop->getParentOfType<tile::LaunchOp>());
-  SmallVector<tile::AllocOp> rings;
-  for (const facts::Fill &fill : fills.all())
-    if (pipelineAround(fill.copy) == loop && fills.obstacleToRunningAhead(fill.copy).empty() &&
-        !llvm::is_contained(rings, fill.buffer()))
-      rings.push_back(fill.buffer());
-  for (auto fill : loop.getOps<tile::ParallelOp>()) {
-    tile::AllocOp tile = tileFilledBy(fill);
-    tile = tile ? tile : schedule::tileOfComputedRows(fill, fills);
-    if (tile && !llvm::is_contained(rings, tile))
-      rings.push_back(tile);
-  }
-  return rings;
+  return ringsAmong(facts::Fills(loop->getParentOfType<tile::LaunchOp>()), loop);
 }
 
 int64_t sharedBytesOf(tile::LaunchOp launch) {
+  facts::Fills fills(launch);
   SmallVector<tile::AllocOp> rings;
   for (scf::ForOp loop : collect<scf::ForOp>(launch))
-    for (tile::AllocOp ring : stagesOf(loop) > 1 ? ringsOf(loop) : SmallVector<tile::AllocOp>())
+    for (tile::AllocOp ring : stagesOf(loop) > 1 ? ringsAmong(fills, loop) : SmallVector<tile::AllocOp>())
       rings.emplace_back(ring).setSlots(std::max<int64_t>(stagesOf(loop), ring.getSlots().value_or(1)));
   int64_t bytes = planSharedMemory(launch).totalBytes;
   for (tile::AllocOp ring : rings)
@@ -117,15 +121,20 @@ int64_t stagesWithRoom(scf::ForOp loop, int64_t stageBytes, int64_t usedBytes, c
 void deepenRings(tile::LaunchOp launch, PassContext &context) {
   if (!mayResize(launch, context) || countBlocks(launch).value_or(INT64_MAX) > 2 * context.gpu.smCount)
     return;
+  facts::Fills fills(launch);
+  std::optional<int64_t> usedBytes;
   for (scf::ForOp loop : collect<scf::ForOp>(launch)) {
     // Any other attribute is an order of the author's, or says that the stages are settled.
     if (stagesOf(loop) == 0 || !llvm::hasSingleElement(loop->getDiscardableAttrs()))
       continue;
     int64_t stageBytes = 0;
-    for (tile::AllocOp ring : ringsOf(loop))
+    for (tile::AllocOp ring : ringsAmong(fills, loop))
       stageBytes += slotBytesOf(ring);
-    if (int64_t stages = stagesWithRoom(loop, stageBytes, sharedBytesOf(launch), context.gpu); stages > stagesOf(loop))
+    usedBytes = usedBytes ? *usedBytes : sharedBytesOf(launch);
+    if (int64_t stages = stagesWithRoom(loop, stageBytes, *usedBytes, context.gpu); stages > stagesOf(loop)) {
       setStages(loop, stages, context);
+      usedBytes.reset();
+    }
   }
 }
 
