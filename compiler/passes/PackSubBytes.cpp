@@ -1,5 +1,6 @@
 #include "passes/PackSubBytes.h"
 
+#include "facts/Aliasing.h"
 #include "ir/Blackwell.h"
 #include "ir/Scalars.h"
 #include "passes/Pass.h"
@@ -62,7 +63,7 @@ bool isIndependent(Value value, Value variable) {
       continue;
     auto load = dyn_cast<tile::LoadOp>(op);
     bool isSteady = load && llvm::none_of(facts::accessesOf(loop->getParentOp()), [&](const facts::Access &access) {
-                      return access.writes && access.root == facts::rootOf(load.getBuffer());
+                      return access.writes && facts::mayAlias(access, facts::accessesOf(load).front());
                     });
     if (op->getNumRegions() != 0 || (!isSteady && !isMemoryEffectFree(op)))
       return false;
@@ -211,7 +212,7 @@ private:
     Operation *loop = variable.getParentRegion()->getParentOp();
     // The store moves to the end of the second iteration, and only those of a parallel loop are independent.
     auto isRival = [&](const facts::Access &access) {
-      return access.op() != store && access.root == facts::rootOf(store.getBuffer()) &&
+      return access.op() != store && facts::mayAlias(access, facts::accessesOf(store).front()) &&
              (isa<scf::ForOp>(loop) || store->isBeforeInBlock(store->getBlock()->findAncestorOpInBlock(*access.op())));
     };
     if (llvm::any_of(facts::accessesOf(loop), isRival))

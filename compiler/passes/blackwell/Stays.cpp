@@ -1,4 +1,5 @@
 // Rewrites the gemms of a stay, and brings their accumulator to tensor memory and back.
+#include "facts/Aliasing.h"
 #include "ir/Scalars.h"
 #include "passes/Rewrite.h"
 #include "passes/Zero.h"
@@ -244,9 +245,13 @@ Operation *findStart(const Stay &run) {
   SmallVector<facts::Access> reads =
       llvm::filter_to_vector(facts::accessesOf(start), [](const facts::Access &access) { return access.reads; });
   for (Operation *op = start->getNextNode(); !reads.empty() && op != run.gemms.back(); op = op->getNextNode()) {
-    DenseSet<Value> written = facts::writtenRoots(op);
-    if ((written.empty() && !isMemoryEffectFree(op) && !wouldOpBeTriviallyDead(op)) ||
-        llvm::any_of(reads, [&](const facts::Access &access) { return written.contains(access.root); }))
+    SmallVector<facts::Access> writes =
+        llvm::filter_to_vector(facts::accessesOf(op), [](const facts::Access &access) { return access.writes; });
+    auto isOverwritten = [&](const facts::Access &read) {
+      return llvm::any_of(writes, [&](const facts::Access &write) { return facts::mayAlias(read, write); });
+    };
+    if ((writes.empty() && !isMemoryEffectFree(op) && !wouldOpBeTriviallyDead(op)) ||
+        llvm::any_of(reads, isOverwritten))
       return nullptr;
   }
   return start;

@@ -1,4 +1,5 @@
 // Hands a loop of atomic sums over a box of a tensor to TMA, which adds a shared tile while the threads go on.
+#include "facts/Aliasing.h"
 #include "facts/Uniformity.h"
 #include "ir/Holds.h"
 #include "ir/Scalars.h"
@@ -127,10 +128,11 @@ private:
       offsets_.push_back(*offsets);
       extents_.push_back(offsets->largest() + 1);
     }
-    Value root = facts::rootOf(tensor_);
+    facts::Access own = facts::accessesOf(atomic_).front();
     return fillsBox(offsets_) && bytes() >= leastBytes && !uniformity.divergentAncestor(loop_) &&
-           llvm::all_of(facts::accessesOf(launch_),
-                        [&](const facts::Access &access) { return access.root != root || isSum(access.op()); });
+           llvm::all_of(facts::accessesOf(launch_), [&](const facts::Access &access) {
+             return !facts::mayAlias(access, own) || isSum(access.op());
+           });
   }
 
   static bool isSum(Operation *op) {
