@@ -140,6 +140,14 @@ def test_a_gather_may_be_masked_read_a_table_or_copy_each_row(check, rng, shown,
     check("scheduled:gathered_otherwise", inputs, expected, tolerance=0, form=repr(form))
 
 
+@pytest.mark.parametrize("through", ["index", "variable"])
+def test_a_table_that_follows_the_thread_is_not_worked_out_again(check, rng, through):
+    rows, chosen = integers(rng, (200, 64), "float32"), rng.integers(0, 99, 64).astype(np.int32)
+    expected = {"Out": sum(rows[chosen + np.arange(64) + step] for step in range(3))}
+    inputs = [rows, chosen, np.zeros((64, 64), np.float32)]
+    check("scheduled:gathered_by_threads", inputs, expected, tolerance=0, through=repr(through))
+
+
 def test_a_short_loop_of_copies_reads_its_indices_first(check, rng, shown):
     assert "its lookups all start before the first trip" in shown(":copied_by_index")
     rows, chosen = integers(rng, (50, 32), "float32"), rng.integers(0, 50, 64).astype(np.int32)

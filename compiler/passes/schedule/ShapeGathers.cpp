@@ -4,6 +4,7 @@
 // tensor gives zero, so a masked row is row -1.
 #include "passes/schedule/ShapeGathers.h"
 
+#include "facts/Uniformity.h"
 #include "ir/Holds.h"
 #include "ir/Scalars.h"
 #include "passes/Rewrite.h"
@@ -20,7 +21,8 @@ namespace {
 
 class GatherShaper {
 public:
-  explicit GatherShaper(tile::LaunchOp launch) : launch_(launch), written_(facts::writtenRoots(launch)) {}
+  explicit GatherShaper(tile::LaunchOp launch)
+      : launch_(launch), written_(facts::writtenRoots(launch)), uniformity_(launch) {}
 
   /// Works on a copy, which replaces the loop only if it ends as a gather.
   void shape(tile::ParallelOp loop) {
@@ -106,6 +108,14 @@ private:
                                   [&](const facts::Access &access) { return access.root == root; });
   }
 
+  /// Whether any thread would store the same in an iteration, since others than its own will repeat it.
+  bool isAlikeInAllThreads(Operation *store, tile::ParallelOp loop) const {
+    return !facts::dependsOn(cast<tile::StoreOp>(store).getValue(), [&](Value part) {
+      return part.getDefiningOp<tile::ThreadIdOp>() ||
+             (!loop->isAncestor(part.getParentBlock()->getParentOp()) && !uniformity_.isUniform(part));
+    });
+  }
+
   /// The one copy or parallel loop that, before `user`, sets all of the table that is read from tensors; or null.
   Operation *fillerOf(tile::LoadOp load, Operation *user) const {
     auto table = load.getBuffer().getDefiningOp<tile::AllocOp>();
@@ -127,7 +137,7 @@ private:
       if (!loop || !isa<tile::StoreOp>(filler) || writes.front().operand->get() != table.getResult() ||
           !llvm::equal(writes.front().indices(), loop.getBody()->getArguments()) ||
           ir::constantOf(loop->getOperand(0)) != table.getType().getShape().front() ||
-          ir::holds(*loop, [&](Operation *op) {
+          !isAlikeInAllThreads(filler, loop) || ir::holds(*loop, [&](Operation *op) {
             return op != loop && op != filler && !isa<scf::IfOp>(op) && !isHarmless(op);
           }))
         return nullptr;
@@ -228,6 +238,7 @@ private:
 
   tile::LaunchOp launch_;
   DenseSet<Value> written_;
+  facts::Uniformity uniformity_;
 };
 
 } // namespace

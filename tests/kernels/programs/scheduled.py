@@ -206,3 +206,27 @@ def copied_by_index(
         T.ptx_commit_group()
         T.ptx_wait_group(0)
         T.copy(tile, Out)
+
+
+def gathered_by_threads(through="index"):
+    """Each thread puts a number of its own into the table of rows."""
+
+    @T.prim_func
+    def main(
+        Rows: T.Tensor((200, 64), T.float32), Chosen: T.Tensor((64,), T.int32), Out: T.Tensor((64, 64), T.float32)
+    ):
+        with T.Kernel(1, threads=64):
+            rows = T.alloc_shared((64, 64), T.float32)
+            table = T.alloc_shared((64,), T.int32)
+            variable = T.alloc_var(T.int32)
+            variable = T.get_thread_binding()
+            own = T.get_thread_binding() if through == "index" else variable + 0
+            for i in T.Parallel(64):
+                table[i] = Chosen[i] + own
+            for step in T.Pipelined(3, num_stages=2):
+                for i, j in T.Parallel(64, 64):
+                    rows[i, j] = Rows[table[i] + step, j]
+                for i, j in T.Parallel(64, 64):
+                    Out[i, j] += rows[i, j]
+
+    return main
