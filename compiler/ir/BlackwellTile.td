@@ -28,7 +28,7 @@ def Blackwell_GemmOp : Blackwell_Op<"gemm", [AttrSizedOperandSegments]> {
 
     On sm_120, `c` is a fragment, the gemm has scales and `waits`, and the scales are shared, `rows` by `words`. Word
     `i` of `r` is their element `[r, i]`. With `chunked` it is at the row-major position
-    `r / 128 * 128 * words + i * 128 + r % 32 * 4 + r % 128 / 32` of the region instead.
+    `i * rows + r % 32 * (rows / 32) + r / 32` of the region instead.
 
     Once `pack-sub-bytes` has run, fp4 operands are bytes with two elements each, and the gemm has `nibbles`.
   }];
