@@ -133,7 +133,7 @@ TEST_CASE("tensor memory is used only where it is allocated and owned") {
 
 TEST_CASE("a tcgen05 mma refuses descriptors that the manual does not allow") {
   auto run = [](const std::string &body) { return tileKernel().run(start + inFirst(body)); };
-  CHECK(run(mma(32)) == Contains("has no form with M = 32 and N = 8 for one block"));
+  CHECK(run(mma(96)) == Contains("has no form with M = 96 and N = 8 for one block"));
   CHECK(run(mma(128, 1 << 6)) == Contains("stray bits in its instruction descriptor"));
   CHECK(run(mma(128, 1 << 7)) == Contains("cannot multiply bfloat16 by float16"));
   CHECK(run(mma(128, 0, "%wide")) == Contains("lacks the fixed 0b001"));

@@ -187,7 +187,7 @@ ArrayRef<python::Builtin> scheduleFunctions() { return functions; }
 
 const python::Builtin &withStepName(const python::Builtin &function) {
   if (!function.signature.contains("annotations="))
-    return function;
+    return function; // NOLINT(bugprone-return-const-ref-from-parameter): builtins live in static tables.
   Twin twin{{function.name, function.signature, callAndName, function.flags}, function.function};
   return twinOf(function.name, &twin).builtin;
 }

@@ -105,7 +105,7 @@ Objection splitRegisters(tile::LaunchOp launch, const Gpu &gpu, Script &script) 
       role.registers = fewestRegisters;
   auto blocks = static_cast<int>(launch.getMinBlocks().value_or(1));
   int budget = registerBudget(script.threads, blocks);
-  auto pool = static_cast<int64_t>(script.threads * llvm::alignTo(budget, registerUnit));
+  auto pool = script.threads * static_cast<int64_t>(llvm::alignTo(budget, registerUnit));
   int64_t asked = 0;
   int64_t others = 0;
   for (const Role &role : script.roles) {

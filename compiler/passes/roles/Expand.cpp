@@ -279,7 +279,7 @@ void expand(tile::LaunchOp launch, const Script &script, bool usesTma) {
                            ? Barriers{create(".full", pipeline.producers), create(".empty", pipeline.consumers)}
                            : Barriers());
   }
-  for (auto [root, holders] : script.holders)
+  for (const auto &[root, holders] : script.holders)
     if (script.slotsOf(root) > 1)
       facts::allocOf(root).setSlots(script.slotsOf(root));
   // ptxas starts each thread with the most that any asks for, or with an even share if that is less.

@@ -193,9 +193,13 @@ private:
       if (statement.home != &body.scope &&
           llvm::none_of(body.scope.statements, [&](const Statement *other) { return other->name == name; }))
         object("`{0}` is listed in another scope than its own", name);
-      for (const facts::Access &access : facts::accessesOf(statement.op))
-        if (const Step *span = spanOf(body, access.root); span && *(lag = lag.value_or(span->lag)) != span->lag)
+      for (const facts::Access &access : facts::accessesOf(statement.op)) {
+        const Step *span = spanOf(body, access.root);
+        if (span && !lag)
+          lag = span->lag;
+        else if (span && lag != span->lag)
           object("`{0}` touches buffers that `{1}` holds at different stages", name, role().name);
+      }
     }
     for (const Statement *statement : body.scope.statements)
       if (statement->name == name && !name.empty()) {
