@@ -1,9 +1,11 @@
 // A launch with few blocks leaves shared memory unused, and each block waits for memory with few loads in flight. Its
-// pipelines get more stages.
+// pipelines get more stages. So do the serial loops of any launch that has few bytes in flight.
+#include "ir/Holds.h"
 #include "ir/Roles.h"
 #include "ir/Scalars.h"
 #include "passes/Boxes.h"
 #include "passes/Gemms.h"
+#include "passes/Latency.h"
 #include "passes/Rewrite.h"
 #include "passes/SharedPlan.h"
 #include "passes/SourceTiles.h"
@@ -25,6 +27,12 @@ constexpr int64_t spareBytes = int64_t{16} * 1024;
 constexpr double leastLoadedBytes = 6 << 20;
 constexpr int64_t leastTrips = 4;
 
+/// With fewer bytes on their way to an SM, a serial loop of loads waits for memory more than it uses it.
+constexpr int64_t fewBytesPerSm = int64_t{64} * 1024;
+constexpr int64_t mostAddedStages = 4;
+/// Each is weighed against the whole launch, which must not take long.
+constexpr size_t mostPipelinedLoops = 4;
+
 bool isKeepingSourceTiles = false;
 
 SmallVector<tile::AllocOp> ringsAmong(const facts::Fills &fills, scf::ForOp loop) {
@@ -40,6 +48,36 @@ SmallVector<tile::AllocOp> ringsAmong(const facts::Fills &fills, scf::ForOp loop
       rings.push_back(tile);
   }
   return rings;
+}
+
+/// In a launch with no gemm, a serial loop that loads tiles gets stages, in shared memory that would lie unused.
+void pipelineSerialLoop(scf::ForOp loop, tile::LaunchOp launch, PassContext &context) {
+  std::optional<int64_t> blocks = countBlocks(launch);
+  if (!blocks || *blocks == 0 || !loop->getDiscardableAttrs().empty() || loop.getOps<tile::CopyOp>().empty() ||
+      tripsOf(loop) < leastTrips)
+    return;
+  loop->setAttr(tile::stagesAttr, Builder(loop).getI32IntegerAttr(1));
+  int64_t stageBytes = 0;
+  for (tile::AllocOp ring : ringsOf(loop))
+    stageBytes += slotBytesOf(ring);
+  loop->removeAttr(tile::stagesAttr);
+  if (llvm::product_of(std::array{stageBytes, tripsOf(loop), *blocks}, 1.0) < leastLoadedBytes)
+    return;
+  int64_t usedBytes = sharedBytesOf(launch);
+  auto blocksWith = [&](int64_t stages) {
+    int64_t bytes = usedBytes + (stages - 1) * stageBytes;
+    return std::min<int64_t>(computeOccupancy(context.gpu, static_cast<int>(launch.getThreads()), bytes, 0).blocksPerSm,
+                             llvm::divideCeilSigned(*blocks, context.gpu.smCount));
+  };
+  if (blocksWith(1) == 0 || blocksWith(1) * stageBytes >= fewBytesPerSm)
+    return;
+  int64_t stages = mostAddedStages;
+  while (blocksWith(stages) < blocksWith(1))
+    --stages;
+  if (stages == 1 || context.tuning.stages)
+    return;
+  setStages(loop, stages, context);
+  loop->setAttr(withoutProducerAttr, UnitAttr::get(loop.getContext()));
 }
 
 } // namespace
@@ -119,7 +157,13 @@ int64_t stagesWithRoom(scf::ForOp loop, int64_t stageBytes, int64_t usedBytes, c
 }
 
 void deepenRings(tile::LaunchOp launch, PassContext &context) {
-  if (!mayResize(launch, context) || countBlocks(launch).value_or(INT64_MAX) > 2 * context.gpu.smCount)
+  if (!mayResize(launch, context))
+    return;
+  if (SmallVector<scf::ForOp> loops(launch.getOps<scf::ForOp>());
+      loops.size() <= mostPipelinedLoops && !ir::holdsAny<tile::GemmOp, tile::RoleOp>(launch))
+    for (scf::ForOp loop : loops)
+      pipelineSerialLoop(loop, launch, context);
+  if (countBlocks(launch).value_or(INT64_MAX) > 2 * context.gpu.smCount)
     return;
   facts::Fills fills(launch);
   std::optional<int64_t> usedBytes;

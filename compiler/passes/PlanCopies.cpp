@@ -3,7 +3,7 @@
 #include "ir/Roles.h"
 #include "ir/ScheduleHints.h"
 #include "ir/Thread.h"
-#include "passes/Pass.h"
+#include "passes/Latency.h"
 #include "passes/Rewrite.h"
 #include "passes/Stores.h"
 #include "passes/Tiles.h"
@@ -92,6 +92,8 @@ private:
       return "`tl.disable_warp_specialized` is set";
     if (context_.ambition == Ambition::NoRoles)
       return "a producer's buffers would not fit shared memory";
+    if (scf::ForOp loop = pipelineAround(copy); loop && loop->hasAttr(withoutProducerAttr))
+      return "the source's loop is serial, and a producer would leave room for fewer blocks";
     if (launch_.getThreads() % warpSize != 0 || launch_.getThreads() + warpSize > maxThreadsPerBlock)
       return "the block has no room for a producer warp";
     return fills_.obstacleToRunningAhead(copy);
@@ -182,6 +184,10 @@ private:
   void planStore(tile::CopyOp copy) {
     tile::RegionOp source = tile::regionOf(copy.getSource());
     Value dest = copy.getDest();
+    // One instruction of one warp stores this much, and needs no fence or wait.
+    constexpr int64_t fewBytes = 256;
+    if (TmaCopy(copy).bytes() <= fewBytes && context_.gpu.hasTma())
+      return setString(copy, attrs::why, "not TMA: threads store so few bytes sooner");
     Value startsInside = clampStart(copy);
     Obstacle obstacle = obstacleToTmaStore(TmaCopy(copy), context_);
     // A role that names its slot waits for the store before it hands the slot on.
@@ -215,6 +221,7 @@ private:
         why = llvm::formatv("the source has {0}; this many fit the shared memory that would lie unused",
                             authored.getInt());
       loop->removeAttr(authoredStagesAttr);
+      loop->removeAttr(withoutProducerAttr);
       if (producerLoops_.contains(loop) || !gathersOf(loop).empty())
         context_.note(Note::Kind::Loop, loop.getLoc(), stages + ", filled by a producer warp", why);
       else if (prefetchLoops_.contains(loop) || !gathersOf(loop, attrs::prefetches).empty())

@@ -160,3 +160,16 @@ def test_a_product_of_tfloat32s_is_fused_into_a_sum(run):
     results = run("latency:squares", [x, np.zeros_like(x), np.zeros_like(x)], "--on", "sim").arrays
     np.testing.assert_array_equal(results["Sum"], x * x)
     np.testing.assert_array_equal(results["Alone"], np.float32(1 + 2.0**-9))
+
+
+def test_no_load_passes_a_store_to_its_tensor(check, rng):
+    a, b = rng.integers(-9, 10, (2, 32, 64)).astype(np.float32)
+    check("latency:read_back", [a, b], {"B": a[::-1] + 1, "out0": a * (a[::-1, ::-1] + 1)})
+
+
+@pytest.mark.parametrize("check", ["sim_90a", "gpu_90a"], indirect=True)
+def test_serial_loops_that_load_much_are_pipelined(check, printed, rng):
+    x = rng.integers(-9, 10, (96, 16, 1024)).astype(np.float32)
+    check("latency:scaled_by_sums", [x], x * x.sum(1, keepdims=True)[..., ::-1])
+    assert printed("show", "scaled_by_sums", N=96).count("4 stages, loads run 3 trips ahead") == 2
+    assert "stages" not in printed("show", "scaled_by_sums", N=8)

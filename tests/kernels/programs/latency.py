@@ -175,6 +175,43 @@ def stored_in_a_loop(X: T.Tensor((128, 64), T.float32), Y: T.Tensor((128, 64), T
 
 
 @tilelang.jit
+def read_back(A: T.Tensor((32, 64), T.float32), B: T.Tensor((32, 64), T.float32)):
+    """The second load reads what the block has just stored."""
+    Y = T.empty((32, 64), T.float32)
+    with T.Kernel(1):
+        a = T.alloc_shared((32, 64), T.float32)
+        b = T.alloc_shared((32, 64), T.float32)
+        T.copy(A, a)
+        for i, j in T.Parallel(32, 64):
+            B[i, j] = a[31 - i, j] + 1
+        T.copy(B, b)
+        for i, j in T.Parallel(32, 64):
+            Y[i, j] = a[i, j] * b[i, 63 - j]
+    return Y
+
+
+@tilelang.jit
+def scaled_by_sums(X):
+    """Two serial loops over a block's rows, which share a tile."""
+    N = T.const("N")
+    X: T.Tensor((N, 16, 1024), T.float32)
+    Y = T.empty((N, 16, 1024), T.float32)
+    with T.Kernel(N) as block:
+        row = T.alloc_shared((1024,), T.float32)
+        total = T.alloc_fragment((1024,), T.float32)
+        T.clear(total)
+        for step in T.serial(16):
+            T.copy(X[block, step, 0], row)
+            for i in T.Parallel(1024):
+                total[i] += row[1023 - i]
+        for step in T.serial(16):
+            T.copy(X[block, step, 0], row)
+            for i in T.Parallel(1024):
+                Y[block, step, i] = row[i] * total[i]
+    return Y
+
+
+@tilelang.jit
 def picked_rows(X, picks):
     """Only single elements of `picks` are read, so its rows need not be aligned."""
     count = T.dynamic("count")
