@@ -18,6 +18,14 @@ layout::Layout withFewerLanesToRow(const layout::Layout &free, const LoopWishes 
       return reduce.getAxis() == axis && llvm::equal(facts::allocOf(reduce.getSource()).getType().getShape(), shape);
     });
   };
+  // A thread adds its terms one after another, and in a narrow float each of them costs precision.
+  auto roundsEachTerm = [](tile::ReduceOp reduce) {
+    DType dtype = facts::allocOf(reduce.getDest()).getType().getDType();
+    return isFloat(dtype) && bitsOf(dtype) < 32 &&
+           llvm::is_contained({tile::Combiner::Sum, tile::Combiner::AbsSum}, reduce.getCombiner());
+  };
+  if (llvm::any_of(reduces, roundsEachTerm))
+    return free;
   if (shape.size() != 2 || wishes.fastestAxis != 1 || wishes.vector < 4 || free.isMasked() || free.replication() != 1 ||
       wishes.axes[0].staysInThread || !isAlong(1) || isAlong(0))
     return free;

@@ -132,6 +132,30 @@ def test_narrow_vectors_do_not_spread_a_reduced_row_over_more_lanes(analyze):
     assert "shuffles over 8 lanes" in text
 
 
+ROW_SUMS = """
+import tilelang
+import tilelang.language as T
+
+@tilelang.jit(out_idx=-1)
+def row_sums(total="float32"):
+    @T.prim_func
+    def main(A: T.Tensor((32, 128), "bfloat16"), B: T.Tensor((32,), total)):
+        with T.Kernel(1, threads=32):
+            rows = T.alloc_fragment((32, 128), "bfloat16")
+            sums = T.alloc_fragment((32,), total)
+            T.copy(A, rows)
+            T.reduce_sum(rows, sums, dim=1)
+            T.copy(sums, B)
+    return main
+"""
+
+
+@pytest.mark.parametrize(("total", "lanes"), [("float32", 8), ("bfloat16", 16)])
+def test_a_narrow_sum_gets_no_longer_chain_of_roundings(analyze, tmp_path, total, lanes):
+    (tmp_path / "sums.py").write_text(ROW_SUMS)
+    assert f"shuffles over {lanes} lanes" in analyze("show", tmp_path / "sums.py", f"-Dtotal={total}", "--no-ptxas").out
+
+
 def test_layer_norm(check, rng):
     x, dy = sample(rng, (5, 200), "float16") + np.float16(3), sample(rng, (5, 200), "float16")
     weight, bias = sample(rng, 200, "float16"), sample(rng, 200, "float16")
