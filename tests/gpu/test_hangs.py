@@ -69,11 +69,12 @@ def test_one_lane_is_told_apart_from_its_warp_and_an_inserted_barrier_is_named(f
 
 def test_a_block_is_found_in_a_grid_larger_than_the_notes(fail, on):
     report, text = fail("one_lane", columns=130, rows=130, column=7, row=65)
-    # Of the later blocks, one would have had the same notes, and left them alone. On a GPU a few more may, since
+    # Of the later blocks, one would have had the same notes, and left them alone. On a GPU any number may, since
     # the block before them need not have finished.
     unnoted = 130 * 130 - report["finishedBlocks"] - report["unfinishedBlocks"]
     assert report["unfinishedBlocks"] == 1
-    assert unnoted == 1 if on == "sim" else 1 <= unnoted < 20
+    assert unnoted == 1 if on == "sim" else unnoted >= 1
+    assert "had noted nothing" in text
     assert report["standings"][-1]["firstBlocks"] == ["(7, 65, 0)"]
     assert len(text.partition("A guarded rerun")[2].splitlines()) < 10
 

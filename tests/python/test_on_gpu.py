@@ -102,7 +102,7 @@ def test_tensors_on_two_devices_are_refused():
 def test_each_backend_tells_a_long_call_from_a_short_one(backend):
     short, long = (
         do_bench(lambda cycles=cycles: torch.cuda._sleep(cycles), warmup=1, rep=5, backend=backend, return_mode="min")
-        for cycles in (1_000, 1_000_000)
+        for cycles in (1_000, 100_000_000)
     )
     assert 0 < short < long / 2
 

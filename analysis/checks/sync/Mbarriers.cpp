@@ -149,7 +149,8 @@ std::string describeStrayArrivals(const Trace &trace, const Event &wait) {
       trafficOf(trace, peer)[wait.target].arrivals == 0)
     return "";
   return llvm::formatv(" Each block has its own barrier, and all the arrivals go to that of block {0}.{1}", peer,
-                       isCommittedTo(trace.script.mbarriers[wait.target]) ? " `arrive_2cta=True` arrives in both." : "");
+                       isCommittedTo(trace.script.mbarriers[wait.target]) ? " `arrive_2cta=True` arrives in both."
+                                                                          : "");
 }
 
 /// A wait whose barrier has no arrival, or has bytes that never come. A first wait that should pass at once is not one.
@@ -252,7 +253,8 @@ std::optional<Cure> findCure(const Schedule &played, ArrayRef<Hazard> seen, Over
   for (Repair &repair : repairs) {
     Schedule replay = schedule(trace, repair);
     if (!replay.stuck.empty() || replay.overflow ||
-        (repair.counts.empty() && (!replay.changed || holdsBack(replay, played) || readsBeforeWrites(replay, overlaps))))
+        (repair.counts.empty() &&
+         (!replay.changed || holdsBack(replay, played) || readsBeforeWrites(replay, overlaps))))
       continue;
     std::vector<Hazard> hazards = findHazards(replay, overlaps);
     if (!best || hazards.size() < best->hazards.size())
@@ -312,7 +314,8 @@ bool reportHang(Reporter &reporter, const Schedule &schedule) {
       return true;
     }
   }
-  std::ranges::stable_partition(waits, [&](Place place) { return !describeStrayArrivals(trace, trace[place]).empty(); });
+  std::ranges::stable_partition(waits,
+                                [&](Place place) { return !describeStrayArrivals(trace, trace[place]).empty(); });
   const Event &wait = trace[waits.front()];
   std::string message =
       llvm::formatv("the arrivals that this wait needs at {0} come only after it has ended\n"
