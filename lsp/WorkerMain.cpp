@@ -10,6 +10,7 @@
 #include <array>
 #include <csignal>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 namespace tw::lsp {
@@ -103,6 +104,9 @@ private:
 int serveAsWorker() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_NAME, "tl-lsp-worker");
+  // Where the two meet on one core, a query is answered before the compile goes on.
+  constexpr int deference = 5;
+  setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + deference);
   JobRunner().serve();
   return 0;
 }
