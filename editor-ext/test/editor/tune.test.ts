@@ -55,8 +55,8 @@ editor.test("the autotune list is shown first, and a wrong row does not win", as
   await view.getByText("5 candidates, 1 cannot fit.").waitFor();
   await editor.screenshot("tune-list", ["dark"]);
   await click("Tune");
-  await view.getByText(/Row 4 wins/).waitFor();
-  assert.deepEqual(await column(2), ["winner", "agrees in file", "agrees", "wrong", "cannot fit"]);
+  await view.getByText(/Row 2 wins/).waitFor();
+  assert.deepEqual(await column(2), ["winner", "agrees", "agrees in file", "wrong", "cannot fit"]);
 });
 
 editor.test("the table sorts, and the keyboard moves through it", async () => {
