@@ -7,6 +7,12 @@ const group = (index: number) => editor.page.locator(".editor-group-container").
 const generated = (text: RegExp) => group(1).locator(".view-line").filter({ hasText: text }).first();
 const step = (name: string) => editor.page.getByRole("tree", { name: "Lowering" }).getByText(name, { exact: true });
 
+/** The pointer then leaves the step, whose tooltip would cover the next one. */
+async function choose(name: string): Promise<void> {
+  await step(name).click();
+  await editor.page.mouse.move(0, 0);
+}
+
 /** The texts of the lines that are marked as linked. */
 function linkedLines(index: number): Promise<string> {
   return group(index).evaluate((element) => {
@@ -42,7 +48,7 @@ editor.test("the list has the passes that changed the cursor's line", async () =
 });
 
 editor.test("a pass opens in the diff editor", async () => {
-  await step("plan-gemms").click();
+  await choose("plan-gemms");
   await editor.tab("plan-gemms (gemm)").waitFor();
   await group(1).locator(".monaco-diff-editor .char-insert").first().waitFor({ state: "attached" });
   await isHighlighted(/tile\.gemm/);
@@ -50,7 +56,7 @@ editor.test("a pass opens in the diff editor", async () => {
 });
 
 editor.test("the selection is linked to CUDA, and back", async () => {
-  await step("CUDA").click();
+  await choose("CUDA");
   await eventually(async () => /wgmma/i.test(await linkedLines(1)));
   await editor.screenshot("lowering-cuda");
   await editor.goTo("T.copy(B");
@@ -68,10 +74,10 @@ editor.test("the selection is linked to CUDA, and back", async () => {
 
 editor.test("PTX and SASS are highlighted, and follow an unsaved edit", async () => {
   await editor.goTo("T.gemm");
-  await step("PTX").click();
+  await choose("PTX");
   await isHighlighted(/wgmma\.mma_async.*m64n256k16/);
   await editor.screenshot("lowering-ptx");
-  await step("SASS").click();
+  await choose("SASS");
   await isHighlighted(/HGMMA\.64x256x16/);
   await editor.replace("tile_n=256", "tile_n=64");
   await editor.goTo("T.gemm");
