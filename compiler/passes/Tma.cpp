@@ -14,10 +14,8 @@ using namespace mlir;
 namespace tw::passes {
 namespace {
 
-constexpr int64_t maxBoxExtent = 256;
 constexpr size_t maxRank = 5;
 constexpr size_t maxBoxes = 32;
-constexpr int64_t boxAlignmentBytes = 128;
 
 /// The largest multiple of `step` that divides `extent` and fits a box, or 0.
 int64_t largestPiece(int64_t extent, int64_t step) {

@@ -8,6 +8,9 @@
 
 namespace tw::passes {
 
+constexpr int64_t maxBoxExtent = 256;
+constexpr int64_t boxAlignmentBytes = 128;
+
 struct TmaBoxes {
   layout::Coordinates extents;                    ///< For each axis of the shared tile.
   llvm::SmallVector<layout::Coordinates> origins; ///< Where each box starts in the tile's region.

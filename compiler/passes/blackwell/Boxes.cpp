@@ -10,8 +10,6 @@ namespace {
 
 using blackwell::gatheredRows;
 
-constexpr int64_t maxBoxExtent = 256;
-constexpr int64_t boxAlignmentBytes = 128;
 /// A box of fp4 with gaps is this wide, and so its tensor and its place there are multiples of it.
 constexpr int64_t gappedColumns = 128;
 constexpr int64_t gappedStrideBytes = 32;

@@ -1,5 +1,6 @@
 #include "passes/blackwell/Fragments.h"
 
+#include "facts/AccessesTo.h"
 #include "passes/blackwell/Promote.h"
 #include "passes/blackwell/Tmem.h"
 
@@ -63,9 +64,7 @@ void narrow(tile::AllocOp fragment, ArrayRef<facts::Access> accesses, PassContex
 } // namespace
 
 void relieveFragment(tile::AllocOp fragment, PassContext &context) {
-  SmallVector<facts::Access> accesses =
-      llvm::filter_to_vector(facts::accessesOf(fragment->getParentOp()),
-                             [&](const facts::Access &access) { return access.root == fragment.getResult(); });
+  SmallVector<facts::Access> accesses = facts::accessesTo(fragment, fragment->getParentOp());
   if (accesses.empty())
     return;
   int64_t bytes = llvm::product_of(fragment.getType().getShape(), int64_t{bytesOf(fragment.getType().getDType())});

@@ -3,6 +3,7 @@
 //
 // The issuer is one more reader of those rings, and frees their slots by a commit. Each accumulator is a ring too,
 // which it fills and the author's threads empty. No role waits for anything that comes later in the author's order.
+#include "facts/AccessesTo.h"
 #include "ir/ScheduleHints.h"
 #include "passes/Clone.h"
 #include "passes/Cursor.h"
@@ -106,7 +107,7 @@ private:
       }
     }
     for (Value operand : tiles) {
-      for (const facts::Access &access : accessesTo(facts::allocOf(operand), launch_)) {
+      for (const facts::Access &access : facts::accessesTo(facts::allocOf(operand), launch_)) {
         if (access.writes && !goesVia(access.op(), attrs::viaTma))
           return llvm::formatv("they write `{0}` themselves", facts::nameOf(operand).split('.').first);
         if (access.writes)
@@ -127,7 +128,7 @@ private:
   }
 
   std::string findUses(Sum &sum) const {
-    const SmallVector<facts::Access> accesses = accessesTo(sum.accumulator, launch_);
+    const SmallVector<facts::Access> accesses = facts::accessesTo(sum.accumulator, launch_);
     auto isGemm = [&](const facts::Access &access) { return llvm::is_contained(sum.gemms, access.op()); };
     const auto *start = llvm::find_if(accesses, isGemm);
     const auto *next = std::find_if_not(start, accesses.end(), isGemm);
@@ -229,7 +230,8 @@ private:
       tile::ArriveOp::create(builder_, empty, slot, IntegerAttr());
     }
     user.advance(builder_);
-    for (const facts::Access &access : sum.isPrimed ? SmallVector<facts::Access>() : accessesTo(accumulator, consumer_))
+    for (const facts::Access &access :
+         sum.isPrimed ? SmallVector<facts::Access>() : facts::accessesTo(accumulator, consumer_))
       redirect(*access.operand, isa<blackwell::GemmOp>(access.op()) ? filled : used);
     for (blackwell::GemmOp gemm : sum.gemms) {
       gemm.setWaits(false);

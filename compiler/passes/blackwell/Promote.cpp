@@ -4,6 +4,7 @@
 // memory and back in each trip, with a row for each thread. `mma` cannot use those, so all such gemms go or none does.
 #include "passes/blackwell/Promote.h"
 
+#include "facts/AccessesTo.h"
 #include "ir/Holds.h"
 #include "passes/Rewrite.h"
 #include "passes/blackwell/Instructions.h"
@@ -24,7 +25,7 @@ tile::GemmOp gemmInto(const facts::Access &access) {
 
 Stay stayIn(scf::ForOp loop, tile::AllocOp fragment) {
   Stay stay{.fragment = fragment, .loop = loop};
-  for (const facts::Access &access : accessesTo(fragment, loop)) {
+  for (const facts::Access &access : facts::accessesTo(fragment, loop)) {
     if (tile::GemmOp gemm = gemmInto(access))
       stay.gemms.push_back(gemm);
     else
@@ -36,7 +37,7 @@ Stay stayIn(scf::ForOp loop, tile::AllocOp fragment) {
 Stay runFrom(tile::GemmOp first) {
   Stay run{facts::allocOf(first.getC()), {first}};
   for (Operation *op = first->getNextNode(); op; op = op->getNextNode()) {
-    SmallVector<facts::Access> accesses = accessesTo(run.fragment, op);
+    SmallVector<facts::Access> accesses = facts::accessesTo(run.fragment, op);
     if (accesses.empty())
       continue;
     if (accesses.size() > 1 || gemmInto(accesses.front()) != op)

@@ -1,7 +1,6 @@
 // Moves the gemms of plain loops from registers to tensor memory. Promote.cpp chooses which, and Stays.cpp does it.
 #pragma once
 
-#include "facts/Accesses.h"
 #include "ir/Blackwell.h"
 #include "passes/Pass.h"
 
@@ -33,7 +32,6 @@ blackwell::GemmOp createTwin(tile::GemmOp gemm, mlir::Value sum);
 /// Every stay of a launch moves at once.
 void moveToTmem(llvm::ArrayRef<Stay> stays);
 
-llvm::SmallVector<facts::Access> accessesTo(tile::AllocOp buffer, mlir::Operation *scope);
 /// Whether a gemm with this `clear` overwrites its accumulator in the loop's first trip.
 bool clearsAtFirst(mlir::scf::ForOp loop, mlir::Value clear);
 

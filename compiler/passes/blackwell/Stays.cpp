@@ -1,4 +1,5 @@
 // Rewrites the gemms of a stay, and brings their accumulator to tensor memory and back.
+#include "facts/AccessesTo.h"
 #include "facts/Aliasing.h"
 #include "ir/Scalars.h"
 #include "passes/Rewrite.h"
@@ -18,7 +19,7 @@ namespace {
 Operation *lastUseBefore(tile::AllocOp fragment, Operation *op) {
   do
     op = op->getPrevNode();
-  while (op && accessesTo(fragment, op).empty());
+  while (op && facts::accessesTo(fragment, op).empty());
   return op;
 }
 
@@ -34,13 +35,13 @@ bool setsWhole(tile::AllocOp fragment, Operation *op) {
   };
   if (auto loop = dyn_cast<tile::ParallelOp>(op))
     return llvm::equal(loop.getStaticShape().value_or(SmallVector<int64_t, 4>()), fragment.getType().getShape()) &&
-           accessesTo(fragment, loop).size() == 1 && isSole(*loop.getBody(), [&](Operation *inner) {
+           facts::accessesTo(fragment, loop).size() == 1 && isSole(*loop.getBody(), [&](Operation *inner) {
              auto store = dyn_cast<tile::StoreOp>(inner);
              return store && store.getBuffer() == fragment.getResult() &&
                     llvm::equal(store.getIndices(), loop.getBody()->getArguments());
            });
   return isa<scf::IfOp>(op) && op->getNumResults() == 0 &&
-         llvm::none_of(accessesTo(fragment, op), [](const facts::Access &access) { return access.reads; }) &&
+         llvm::none_of(facts::accessesTo(fragment, op), [](const facts::Access &access) { return access.reads; }) &&
          llvm::all_of(op->getRegions(), [&](Region &arm) {
            return !arm.empty() && isSole(arm.front(), [&](Operation *inner) { return setsWhole(fragment, inner); });
          });
@@ -62,7 +63,7 @@ Value addTo(ir::Builder &builder, Value old, Value value) {
 
 /// Makes a statement of `setsWhole` add its values.
 void turnIntoSum(tile::AllocOp fragment, Operation *start) {
-  for (const facts::Access &access : accessesTo(fragment, start)) {
+  for (const facts::Access &access : facts::accessesTo(fragment, start)) {
     ir::Builder builder(access.op()->getLoc(), access.op());
     Value value = access.op()->getOperand(0);
     auto add = [&](ValueRange at) {
@@ -139,7 +140,7 @@ private:
       fill = nullptr;
     bool isDirect = gemms_.front()->getParentOp() == loop;
     bool isAfresh = fill || (!stay_.isVisited && isDirect && clearsAtFirst(loop, gemms_.front().getClear()));
-    bool isSet = llvm::any_of(accessesTo(fragment_, fragment_->getParentOp()),
+    bool isSet = llvm::any_of(facts::accessesTo(fragment_, fragment_->getParentOp()),
                               [](const facts::Access &access) { return access.writes; });
     if (stay_.isVisited)
       fetchForVisits(loop);
@@ -203,7 +204,7 @@ private:
         }
         last = nullptr;
       }
-      for (const facts::Access &access : accessesTo(fragment_, op)) {
+      for (const facts::Access &access : facts::accessesTo(fragment_, op)) {
         isChanged |= access.writes;
         builder_.setInsertionPoint(op);
         if (!std::exchange(last, op))
@@ -220,11 +221,6 @@ private:
 };
 
 } // namespace
-
-SmallVector<facts::Access> accessesTo(tile::AllocOp buffer, Operation *scope) {
-  return llvm::filter_to_vector(facts::accessesOf(scope),
-                                [&](const facts::Access &access) { return access.root == buffer.getResult(); });
-}
 
 bool clearsAtFirst(scf::ForOp loop, Value clear) {
   if (matchPattern(clear, m_One()))

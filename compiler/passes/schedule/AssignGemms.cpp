@@ -3,6 +3,7 @@
 // Warp groups that share 64 rows each read all of A, which takes longer than multiplying a few columns, and they meet
 // at a barrier for each sum over a row. One group alone can keep the tensor cores busy. The others get what they need
 // of its fragments through shared memory.
+#include "facts/AccessesTo.h"
 #include "facts/Ownership.h"
 #include "ir/Holds.h"
 #include "ir/Roles.h"
@@ -180,8 +181,7 @@ private:
         !tile::regionOf(gemm.getA()).isWhole() || gemm.getM() != groupRows || gemm.getTransposeA() || gemm.getAsync() ||
         gemm.getMetadata() || bitsOf(type.getDType()) != 16 || gemm.getK() > maxHeldColumns)
       return false;
-    SmallVector<facts::Access> accesses = facts::accessesOf(launch_);
-    llvm::erase_if(accesses, [&](const facts::Access &access) { return access.root != facts::rootOf(gemm.getA()); });
+    SmallVector<facts::Access> accesses = facts::accessesTo(facts::rootOf(gemm.getA()), launch_);
     Operation *writer = statementOf(accesses.front());
     return accesses.size() == 2 && accesses.front().writes && writer->getBlock() == gemm->getBlock() &&
            llvm::is_contained(moved_, writer);

@@ -4,6 +4,7 @@
 // tensor gives zero, so a masked row is row -1.
 #include "passes/schedule/ShapeGathers.h"
 
+#include "facts/AccessesTo.h"
 #include "facts/Uniformity.h"
 #include "ir/Holds.h"
 #include "ir/Scalars.h"
@@ -103,11 +104,6 @@ private:
     });
   }
 
-  SmallVector<facts::Access> accessesTo(Value root) const {
-    return llvm::filter_to_vector(facts::accessesOf(launch_),
-                                  [&](const facts::Access &access) { return access.root == root; });
-  }
-
   /// Whether any thread would store the same in an iteration, since others than its own will repeat it.
   bool isAlikeInAllThreads(Operation *store, tile::ParallelOp loop) const {
     return !facts::dependsOn(cast<tile::StoreOp>(store).getValue(), [&](Value part) {
@@ -121,7 +117,7 @@ private:
     auto table = load.getBuffer().getDefiningOp<tile::AllocOp>();
     if (!table || table.getType().getRank() != 1 || table.getType().getScope() == tile::Scope::Local)
       return nullptr;
-    SmallVector<facts::Access> writes = accessesTo(table);
+    SmallVector<facts::Access> writes = facts::accessesTo(table, launch_);
     llvm::erase_if(writes, [](const facts::Access &access) { return !access.writes; });
     if (writes.size() != 1)
       return nullptr;
@@ -168,7 +164,7 @@ private:
   }
 
   void eraseIfUnread(Operation *filler) const {
-    if (accessesTo(*facts::writtenRoots(filler).begin()).size() == 1)
+    if (facts::accessesTo(*facts::writtenRoots(filler).begin(), launch_).size() == 1)
       filler->erase();
   }
 
