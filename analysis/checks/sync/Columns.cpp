@@ -5,14 +5,10 @@
 using namespace mlir;
 
 namespace tw::checks::sync {
-namespace {
-
-constexpr int64_t columnBits = 32;
-
-} // namespace
+namespace {} // namespace
 
 std::optional<SmallVector<Stripe, 2>> stripesOf(const Trace &trace, Place place) {
-  const Touch &touch = trace.script.touches[trace[place].target];
+  const Touch &touch = trace.touchAt(place);
   tile::BufferType type = tile::bufferTypeOf(touch.view);
   SmallVector<facts::Range, 3> box(ArrayRef(trace.strands[place.strand].boxes).slice(trace[place].box, type.getRank()));
   for (auto [range, axis, size] : llvm::zip_equal(box, touch.axes, type.getShape())) {

@@ -5,6 +5,8 @@
 
 namespace tw::checks::sync {
 
+constexpr int64_t columnBits = 32;
+
 using LaneSet = std::bitset<tmemLanes>;
 
 /// Part of one matrix of a buffer. Its bits count along the lanes, from the allocation's first column.

@@ -43,16 +43,15 @@ public:
   }
 
 private:
-  const Touch &touchAt(Place place) const { return script_.touches[trace_[place].target]; }
   std::vector<Place> &latestOf(Place place) {
-    return latest_[trace_[place].rank * script_.rootCount + touchAt(place).root];
+    return latest_[trace_[place].rank * script_.rootCount + trace_.touchAt(place).root];
   }
 
   bool repeats(Place earlier, Place later) const {
     if (earlier.strand != later.strand || trace_[earlier].target != trace_[later].target)
       return false;
     ArrayRef<facts::Range> boxes = trace_.strands[later.strand].boxes;
-    size_t rank = touchAt(later).axes.size();
+    size_t rank = trace_.touchAt(later).axes.size();
     return llvm::equal(boxes.slice(trace_[earlier].box, rank), boxes.slice(trace_[later].box, rank),
                        [](facts::Range one, facts::Range other) { return one.low == other.low; });
   }
@@ -70,8 +69,8 @@ private:
 
   /// The rule of `passes::Events`, which says between which accesses the compiler puts a barrier.
   bool isLeftToAuthor(Place earlier, Place later) const {
-    const Touch &first = touchAt(earlier);
-    const Touch &second = touchAt(later);
+    const Touch &first = trace_.touchAt(earlier);
+    const Touch &second = trace_.touchAt(later);
     if (first.flight != Flight::None || trace_.strands[earlier.strand].rank != trace_.strands[later.strand].rank)
       return true;
     if (first.isInHandshake && second.isInHandshake && !first.threads.overlaps(second.threads))
@@ -96,8 +95,8 @@ private:
   /// The schedule knows no automatic barrier, so it may run one strand of a role ahead of another. This tells whether
   /// the role as a whole does the two in the other order, which its first strand has then compared.
   bool isOutOfStep(Place earlier, Place later) const {
-    const Touch &first = touchAt(earlier);
-    const Touch &second = touchAt(later);
+    const Touch &first = trace_.touchAt(earlier);
+    const Touch &second = trace_.touchAt(later);
     bool isIssuedForAll = first.flight == Flight::Products && !isLeftToAuthor(later, earlier);
     if ((first.threads != second.threads && !isIssuedForAll) || (first.isScalar && second.isScalar) ||
         trace_.strands[earlier.strand].rank != trace_.strands[later.strand].rank)
@@ -114,8 +113,8 @@ private:
   }
 
   bool isOrdered(Place earlier, Place later) const {
-    const Touch &first = touchAt(earlier);
-    const Touch &second = touchAt(later);
+    const Touch &first = trace_.touchAt(earlier);
+    const Touch &second = trace_.touchAt(later);
     bool isOrdinary = first.flight == Flight::None;
     if (isOrdinary && earlier.strand == later.strand)
       return !first.isScalar || !second.isScalar || meetsBetween(earlier, later);
@@ -132,7 +131,7 @@ private:
   bool isDrained(Place gemm, Place later) const {
     ArrayRef<Event> events = trace_.strands[gemm.strand].events;
     for (int place = gemm.event; place < std::ssize(events) && schedule_.precedes({gemm.strand, place}, later); ++place)
-      if (touchAt(gemm).flight == Flight::Products
+      if (trace_.touchAt(gemm).flight == Flight::Products
               ? isa<blackwell::GemmOp>(events[place].op) && cast<blackwell::GemmOp>(events[place].op).getWaits()
               : isa<tile::GemmOp>(events[place].op) && !cast<tile::GemmOp>(events[place].op).getAsync())
         return true;
@@ -141,8 +140,8 @@ private:
 
   /// The barrier of a role that is all that stands between a block's write and that role's read.
   Operation *partialBarrierBetween(Place write, Place read) const {
-    const Touch &first = touchAt(write);
-    const Touch &second = touchAt(read);
+    const Touch &first = trace_.touchAt(write);
+    const Touch &second = trace_.touchAt(read);
     if (!first.access.writes || !second.access.reads || first.flight != Flight::None || first.isInHandshake ||
         first.threads == second.threads || second.threads.contains({trace_.strands[write.strand].group->first, 1}))
       return nullptr;
@@ -164,16 +163,17 @@ private:
     ArrayRef<Event> events = trace_.strands[write.strand].events;
     for (int place = write.event - 1; place >= 0; --place) {
       Place earlier{write.strand, place};
-      if (events[place].kind == Event::Kind::Touch && touchAt(earlier).root == touchAt(read).root &&
-          touchAt(earlier).access.writes && overlaps_.boxesMeet(earlier, read) && schedule_.isOver(earlier, read))
+      if (events[place].kind == Event::Kind::Touch && trace_.touchAt(earlier).root == trace_.touchAt(read).root &&
+          trace_.touchAt(earlier).access.writes && overlaps_.boxesMeet(earlier, read) &&
+          schedule_.isOver(earlier, read))
         return true;
     }
     return false;
   }
 
   void compare(Place earlier, Place later) {
-    const Touch &first = touchAt(earlier);
-    const Touch &second = touchAt(later);
+    const Touch &first = trace_.touchAt(earlier);
+    const Touch &second = trace_.touchAt(later);
     bool sharesMemory = first.isToMemory() || earlier.strand == later.strand;
     if (!sharesMemory || !conflict(first, second) || !overlaps_.boxesMeet(earlier, later) ||
         isOutOfStep(earlier, later))
@@ -211,8 +211,8 @@ private:
 } // namespace
 
 bool isOutrun(const Trace &trace, const Hazard &hazard) {
-  const Touch &load = trace.script.touches[trace[hazard.fault].target];
-  const Touch &product = trace.script.touches[trace[hazard.other].target];
+  const Touch &load = trace.touchAt(hazard.fault);
+  const Touch &product = trace.touchAt(hazard.other);
   return product.flight == Flight::Products && product.access.scope == tile::Scope::Shared && hazard.followsStart &&
          !load.threads.overlaps(product.threads) &&
          llvm::any_of(facts::accessesOf(load.statement),
@@ -227,10 +227,10 @@ bool readsBeforeWrites(const Schedule &schedule, const Overlaps &overlaps) {
   const Trace &trace = schedule.trace;
   std::vector<SmallVector<Place>> writes(trace.script.rootCount);
   for (Place place : schedule.touches)
-    if (const Touch &touch = trace.script.touches[trace[place].target]; touch.access.writes)
+    if (const Touch &touch = trace.touchAt(place); touch.access.writes)
       writes[touch.root].push_back(place);
   return llvm::any_of(schedule.touches, [&](Place read) {
-    const Touch &touch = trace.script.touches[trace[read].target];
+    const Touch &touch = trace.touchAt(read);
     auto meets = [&](Place write) { return overlaps.boxesMeet(write, read); };
     return trace[read].amount == 0 && !touch.access.writes && llvm::any_of(writes[touch.root], meets) &&
            llvm::none_of(writes[touch.root],

@@ -278,8 +278,7 @@ bool reportMbarrierCause(Reporter &reporter, const Schedule &schedule, ArrayRef<
   // A race that stands outside all loops, and is there with or without the change, is another matter.
   auto isApart = [&](const Hazard &hazard) {
     return trace[hazard.fault].lap < 0 && trace[hazard.other].lap < 0 &&
-           trace.script.touches[trace[hazard.fault].target].flight == Flight::None &&
-           trace.script.touches[trace[hazard.other].target].flight == Flight::None;
+           trace.touchAt(hazard.fault).flight == Flight::None && trace.touchAt(hazard.other).flight == Flight::None;
   };
   bool isClean = cure && llvm::all_of(cure->hazards, isApart) && (isBroken || cure->hazards.size() < hazards.size());
   // A lower count ends a hang but leaves a race when one of several roles never arrives.

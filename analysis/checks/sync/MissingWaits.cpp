@@ -38,9 +38,8 @@ bool isOfOverlays(const Touch &first, const Touch &second) {
 class HazardReporter {
 public:
   HazardReporter(Reporter &reporter, const Hazard &hazard)
-      : reporter_(reporter), trace_(reporter.trace), hazard_(hazard),
-        fault_(trace_.script.touches[trace_[hazard.fault].target]),
-        other_(trace_.script.touches[trace_[hazard.other].target]), name_(facts::nameOf(fault_.view)) {}
+      : reporter_(reporter), trace_(reporter.trace), hazard_(hazard), fault_(trace_.touchAt(hazard.fault)),
+        other_(trace_.touchAt(hazard.other)), name_(facts::nameOf(fault_.view)) {}
 
   void reportPartialBarrier() {
     Operation *barrier = hazard_.partialBarrier;
@@ -128,18 +127,17 @@ bool reportHazards(Reporter &reporter, ArrayRef<Hazard> hazards) {
   // One missing wait exposes every buffer that two roles hand over in a loop, in both directions.
   std::set<std::tuple<ir::ThreadRange, ir::ThreadRange, bool>> handovers;
   DenseSet<int> roots;
-  auto touchAt = [&](Place place) -> const Touch & { return trace.script.touches[trace[place].target]; };
   // A gemm that is not awaited exposes its registers and its shared operands. The first of them counts, since the wait
   // that the compiler adds for the registers ends its reading too.
   std::set<ir::ThreadRange> unawaited;
   // A missing wait exposes a buffer's overlays too, so those come last. So does what only timing excuses.
   auto ordered = llvm::to_vector<4>(hazards);
   std::ranges::stable_partition(ordered, [&](const Hazard &hazard) {
-    return !isOfOverlays(touchAt(hazard.fault), touchAt(hazard.other)) && !isOutrun(trace, hazard);
+    return !isOfOverlays(trace.touchAt(hazard.fault), trace.touchAt(hazard.other)) && !isOutrun(trace, hazard);
   });
   for (const Hazard &hazard : ordered) {
-    const Touch &fault = touchAt(hazard.fault);
-    const Touch &other = touchAt(hazard.other);
+    const Touch &fault = trace.touchAt(hazard.fault);
+    const Touch &other = trace.touchAt(hazard.other);
     if (other.flight == Flight::Gemms && !unawaited.insert(other.threads).second)
       continue;
     bool isNew = roots.insert(fault.root).second;

@@ -33,8 +33,8 @@ void forEachStretch(ArrayRef<facts::Range> box, ArrayRef<int64_t> shape, int64_t
 } // namespace
 
 bool Overlaps::boxesMeet(Place first, Place second) const {
-  const Touch &left = trace_.script.touches[trace_[first].target];
-  if (left.view != trace_.script.touches[trace_[second].target].view)
+  const Touch &left = trace_.touchAt(first);
+  if (left.view != trace_.touchAt(second).view)
     return left.access.scope != tile::Scope::Tmem || searchColumns(first, second);
   for (size_t axis = 0; axis < left.axes.size(); ++axis) {
     facts::Range one = trace_.strands[first.strand].boxes[trace_[first].box + axis];
@@ -96,8 +96,8 @@ const std::vector<Overlaps::Run> &Overlaps::runsOf(Place place) {
 
 std::optional<Overlap> Overlaps::search(Place first, Place second) {
   const Script &script = trace_.script;
-  const Touch &touch = script.touches[trace_[second].target];
-  bool areOrdinary = touch.flight == Flight::None && script.touches[trace_[first].target].flight == Flight::None;
+  const Touch &touch = trace_.touchAt(second);
+  bool areOrdinary = touch.flight == Flight::None && trace_.touchAt(first).flight == Flight::None;
   ArrayRef<Run> left = runsOf(first);
   ArrayRef<Run> right = runsOf(second);
   // A vague access counts only against one stretch that holds all of it.
@@ -132,13 +132,12 @@ std::optional<Overlap> Overlaps::searchColumns(Place first, Place second) const 
   for (const Stripe &other : stripesOf(trace_, second).value_or(SmallVector<Stripe, 2>()))
     for (const Stripe &one : left)
       if (one.meets(other))
-        return Overlap{commonElement(trace_.script.touches[trace_[second].target].view, other, one), anyThread,
-                       anyThread, nullptr};
+        return Overlap{commonElement(trace_.touchAt(second).view, other, one), anyThread, anyThread, nullptr};
   return std::nullopt;
 }
 
 std::optional<Overlap> Overlaps::find(Place first, Place second) {
-  if (trace_.script.touches[trace_[first].target].access.scope == tile::Scope::Tmem)
+  if (trace_.touchAt(first).access.scope == tile::Scope::Tmem)
     return searchColumns(first, second);
   std::array key{first.strand, first.event, second.strand, second.event};
   if (auto known = answers_.find(key); known != answers_.end())

@@ -13,7 +13,6 @@ using namespace mlir;
 namespace tw::checks::sync {
 namespace {
 
-constexpr int64_t columnBits = 32;
 constexpr int64_t maxComparisons = 200'000;
 
 struct Write {
@@ -42,8 +41,8 @@ public:
         play(place);
     SmallPtrSet<Operation *, 4> reported;
     for (const Clobber &clobber : clobbers_) {
-      Value own = touchAt(clobber.read.place).view;
-      Value other = touchAt(clobber.overwrite.place).view;
+      Value own = trace_.touchAt(clobber.read.place).view;
+      Value other = trace_.touchAt(clobber.overwrite.place).view;
       if (isRead(other) && !rereadings_.contains({own, other}) && !rereadings_.contains({other, own}) &&
           reported.insert(other.getDefiningOp()).second && reported.insert(own.getDefiningOp()).second)
         report(clobber);
@@ -52,11 +51,9 @@ public:
   }
 
 private:
-  const Touch &touchAt(Place place) const { return trace_.script.touches[trace_[place].target]; }
-
   /// A role's first thread speaks for it.
   bool counts(Place place) const {
-    const Touch &touch = touchAt(place);
+    const Touch &touch = trace_.touchAt(place);
     return touch.access.scope == tile::Scope::Tmem && facts::hasViews(facts::allocOf(touch.access.root)) &&
            trace_.strands[place.strand].group->threads[touch.threads.first];
   }
@@ -67,7 +64,7 @@ private:
   }
 
   void play(Place place) {
-    const Touch &touch = touchAt(place);
+    const Touch &touch = trace_.touchAt(place);
     std::vector<Write> &writes = writes_[{trace_[place].rank, touch.root}];
     std::optional<SmallVector<Stripe, 2>> stripes = stripesOf(trace_, place);
     if (!stripes && touch.access.writes)
@@ -97,8 +94,8 @@ private:
   }
 
   void checkRead(const Write &read, ArrayRef<Write> writes) {
-    Value view = touchAt(read.place).view;
-    auto isOwn = [&](const Write &write) { return touchAt(write.place).view == view; };
+    Value view = trace_.touchAt(read.place).view;
+    auto isOwn = [&](const Write &write) { return trace_.touchAt(write.place).view == view; };
     for (int64_t bit = read.stripe.beginBit; bit < read.stripe.endBit; bit += columnBits) {
       Stripe part{read.stripe.lanes, bit, bit + 1};
       std::optional<size_t> last = findLatest(writes, writes.size(), part, [](const Write &) { return true; });
@@ -106,7 +103,7 @@ private:
         continue;
       std::optional<size_t> lost = findLatest(writes, *last, part, isOwn);
       if (!lost) {
-        rereadings_.insert({view, touchAt(writes[*last].place).view});
+        rereadings_.insert({view, trace_.touchAt(writes[*last].place).view});
       } else if (schedule_.precedes(writes[*lost].place, writes[*last].place) &&
                  schedule_.precedes(writes[*last].place, read.place)) {
         clobbers_.push_back({{writes[*lost].place, part}, writes[*last], read});
@@ -116,8 +113,8 @@ private:
   }
 
   void report(const Clobber &clobber) {
-    const Touch &writer = touchAt(clobber.overwrite.place);
-    const Touch &reader = touchAt(clobber.read.place);
+    const Touch &writer = trace_.touchAt(clobber.overwrite.place);
+    const Touch &reader = trace_.touchAt(clobber.read.place);
     std::string written = facts::nameOf(writer.view).str();
     std::string needed = facts::nameOf(reader.view).str();
     const Stripe &part = clobber.lost.stripe;
@@ -132,7 +129,7 @@ private:
     Diagnostic &finding = reporter_.report(
         Code::TmemOverlap, writer.access.op()->getLoc(), message,
         areAlike(writer.view, reader.view) ? "that the two are not meant as two names for the same elements" : "");
-    relate(finding, touchAt(clobber.lost.place).access.op()->getLoc(), "`" + needed + "` gets its values here");
+    relate(finding, trace_.touchAt(clobber.lost.place).access.op()->getLoc(), "`" + needed + "` gets its values here");
     relate(finding, reader.access.op()->getLoc(), "this reads the bits of `" + written + "` in their place");
     Value overlay = writer.view.getDefiningOp<tile::ViewOp>() ? writer.view : reader.view;
     relate(finding, overlay.getLoc(), "the two share columns");

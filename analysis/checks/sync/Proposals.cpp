@@ -68,7 +68,7 @@ void proposeLifting(Reporter &reporter, Diagnostic &finding, Operation *barrier)
 /// What follows the language's alias in a statement that ends the work of a touch; nothing if that is not plain.
 std::string waitFor(Reporter &reporter, const Hazard &hazard) {
   const Trace &trace = reporter.trace;
-  const Touch &fault = trace.script.touches[trace[hazard.fault].target];
+  const Touch &fault = trace.touchAt(hazard.fault);
   const Event &work = trace[hazard.other];
   const Touch &other = trace.script.touches[work.target];
   if (other.flight == Flight::Load) {
@@ -143,7 +143,7 @@ void proposeWait(Reporter &reporter, Diagnostic &finding, const Hazard &hazard) 
   if (hazard.partialBarrier)
     return proposeLifting(reporter, finding, hazard.partialBarrier);
   const Trace &trace = reporter.trace;
-  const Node *statement = statementAt(reporter, trace.script.touches[trace[hazard.fault].target].statement);
+  const Node *statement = statementAt(reporter, trace.touchAt(hazard.fault).statement);
   std::string wait = waitFor(reporter, hazard);
   if (!statement || wait.empty())
     return;

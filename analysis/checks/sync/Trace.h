@@ -74,6 +74,7 @@ struct Trace {
   std::vector<Strand> strands;
 
   const Event &operator[](Place place) const { return strands[place.strand].events[place.event]; }
+  const Touch &touchAt(Place place) const { return script.touches[(*this)[place].target]; }
   bool isWhole() const {
     return llvm::none_of(strands, [](const Strand &strand) { return strand.isCut; });
   }

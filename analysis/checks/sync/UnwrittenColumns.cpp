@@ -13,8 +13,6 @@ using namespace mlir;
 namespace tw::checks::sync {
 namespace {
 
-constexpr int64_t columnBits = 32;
-
 struct Written {
   std::array<LaneSet, tmemColumns> columns;
   bool isUnknown = false;
@@ -32,15 +30,13 @@ public:
 
   bool run() {
     for (Place place : schedule_.touches)
-      if (const Touch &touch = touchAt(place);
+      if (const Touch &touch = trace_.touchAt(place);
           touch.access.scope == tile::Scope::Tmem && trace_.strands[place.strand].group->threads[touch.threads.first])
         play(place);
     return !reported_.empty();
   }
 
 private:
-  const Touch &touchAt(Place place) const { return trace_.script.touches[trace_[place].target]; }
-
   bool hasTouch(const Touch &like, function_ref<bool(const Touch &)> accepts) const {
     return llvm::any_of(trace_.script.touches,
                         [&](const Touch &other) { return other.root == like.root && accepts(other); });
@@ -61,7 +57,7 @@ private:
   }
 
   void play(Place place) {
-    const Touch &touch = touchAt(place);
+    const Touch &touch = trace_.touchAt(place);
     Written &written = written_[{trace_[place].rank, touch.root}];
     std::optional<SmallVector<Stripe, 2>> stripes = stripesOf(trace_, place);
     written.isUnknown |= touch.access.writes && !stripes;
@@ -75,7 +71,7 @@ private:
   }
 
   void checkRead(Place place, ArrayRef<Stripe> stripes, const Written &written) {
-    const Touch &touch = touchAt(place);
+    const Touch &touch = trace_.touchAt(place);
     SmallVector<int64_t, 3> element;
     bool isEntire = true;
     for (const Stripe &stripe : stripes) {
@@ -94,7 +90,7 @@ private:
   }
 
   void report(Place place, ArrayRef<int64_t> element, bool isEntire) {
-    const Touch &touch = touchAt(place);
+    const Touch &touch = trace_.touchAt(place);
     reported_.insert(touch.root);
     std::string message =
         llvm::formatv("{0}\n`{1}[{2:$[, ]}]` holds an undefined value{3}{4}.{5}",
